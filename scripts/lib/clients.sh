@@ -1,0 +1,99 @@
+#!/bin/sh
+# Installs the third-party programs that tests/clients runs, under .deps and without root:
+#   .deps/clients       a Python environment with CUDA PyTorch, Numba and cuda-bindings
+#   .deps/cuda-compat   NVIDIA's real driver library
+#   .deps/nvcc          nvcc, where the machine has none
+# Each part is stamped once it is whole, so an interrupted run resumes and a finished one is quick.
+set -eu
+
+root=$(CDPATH='' cd -- "$(dirname -- "$0")/../.." && pwd)
+deps=$root/.deps
+pins=$root/tests/clients/requirements.txt
+driver_package=cuda-compat=13.2.0
+nvcc_packages='nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88
+    nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85'
+
+say() {
+    printf 'memweir: %s\n' "$*" >&2
+}
+
+die() {
+    say "$@"
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null 2>&1
+}
+
+# is_installed FOLDER PINS
+is_installed() {
+    [ -f "$1/.installed" ] && [ "$(cat "$1/.installed")" = "$2" ]
+}
+
+stamp() {
+    printf '%s\n' "$2" >"$1/.installed"
+}
+
+find_python() {
+    for python in python3 python3.13 python3.12 python3.11; do
+        if "$python" -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+        then
+            return
+        fi
+    done
+    die "the client tests need Python 3.11 or later with its venv module (python3-venv)"
+}
+
+install_python_clients() {
+    wanted=$(cat "$pins")
+    if is_installed "$deps/clients" "$wanted" && [ -x "$deps/clients/bin/python" ]; then
+        return
+    fi
+    find_python
+    say "installing PyTorch, Numba and cuda-bindings in .deps/clients (about 8 GB, once)"
+    "$python" -m venv "$deps/clients" || die "cannot create a Python environment in $deps/clients"
+    "$deps/clients/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
+        --requirement "$pins" >&2 ||
+        die "pip could not install tests/clients/requirements.txt; check the network and the disk"
+    stamp "$deps/clients" "$wanted"
+}
+
+install_nvcc() {
+    if have nvcc || is_installed "$deps/nvcc" "$nvcc_packages"; then
+        return
+    fi
+    say "installing nvcc in .deps/nvcc"
+    # shellcheck disable=SC2086 # one word for each package
+    "$deps/clients/bin/python" -m pip install --quiet --disable-pip-version-check --upgrade \
+        --target "$deps/nvcc" $nvcc_packages >&2 ||
+        die "pip could not install nvcc; check the network, or put a CUDA toolkit on PATH"
+    stamp "$deps/nvcc" "$nvcc_packages"
+}
+
+# Only conda-forge offers the driver library without root. The other tests can run without it.
+install_driver() {
+    if is_installed "$deps/cuda-compat" "$driver_package"; then
+        return
+    fi
+    for conda in micromamba mamba conda; do
+        have "$conda" || continue
+        say "installing NVIDIA's driver library in .deps/cuda-compat"
+        rm -rf "$deps/cuda-compat"
+        "$conda" create --quiet --yes --prefix "$deps/cuda-compat" --override-channels \
+            --channel conda-forge "$driver_package" >&2 ||
+            die "$conda could not install $driver_package from conda-forge; check the network"
+        stamp "$deps/cuda-compat" "$driver_package"
+        return
+    done
+    say "the tests on NVIDIA's real driver library will be skipped: install micromamba to run them"
+}
+
+mkdir -p "$deps"
+if have flock; then
+    exec 9>"$deps/clients.lock"
+    flock 9
+fi
+install_python_clients
+install_nvcc
+install_driver
