@@ -2,3 +2,4 @@ criterion = dependency('criterion')
 cuda_headers = declare_dependency(compile_args: ['-isystem', get_option('cuda_include')])
 
 subdir('sim')
+subdir('sim/runtime')

@@ -13,18 +13,8 @@ driver_package=cuda-compat=13.2.0
 nvcc_packages='nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88
     nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85'
 
-say() {
-    printf 'memweir: %s\n' "$*" >&2
-}
-
-die() {
-    say "$@"
-    exit 1
-}
-
-have() {
-    command -v "$1" >/dev/null 2>&1
-}
+# shellcheck source=scripts/lib/common.sh
+. "$root/scripts/lib/common.sh"
 
 # is_installed FOLDER PINS
 is_installed() {

@@ -1,0 +1,66 @@
+"""Runs third-party programs with and without memweir. scripts/lib/clients.sh installs them."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("MEMWEIR_TEST_BUILD", ROOT / "build/test"))
+STAND_INS = ("libcudart.so.12", "libcublas.so.12", "libcublasLt.so.12")
+# A developer's own settings must not decide a test.
+FOREIGN_SETTINGS = ("MEMWEIR_", "SIMGPU_", "PYTORCH_", "NUMBA_", "CUDA_", "LD_PRELOAD", "GIT_")
+
+
+class Clients:
+    deps = ROOT / ".deps"
+    programs = Path(__file__).resolve().parent / "programs"
+
+    def run(self, command, *, memweir, env=None, cwd=None, check=True):
+        """`memweir` is False, True, or a list of the launcher's options."""
+        if memweir is not False:
+            options = [] if memweir is True else memweir
+            command = [BUILD / "src/memweir", *options, "--", *command]
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(FOREIGN_SETTINGS)}
+        result = subprocess.run(
+            [str(word) for word in command],
+            env={**inherited, **(env or {})},
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        if check:
+            assert result.returncode == 0, result.stdout + result.stderr
+        return result
+
+    def python(self, program, *arguments, memweir, env=None):
+        """Runs a file from programs/, or one given by its full path."""
+        python = self.deps / "clients/bin/python"
+        if not python.exists():
+            pytest.fail("the third-party programs are missing: run scripts/test --clients")
+        command = [python, self.programs / program, *arguments]
+        return self.run(command, memweir=memweir, env=env)
+
+    def on_simulated_gpu(self, program, *arguments, memweir, env=None):
+        """Runs a Python program on the simulated GPU, and returns the JSON that it prints."""
+        folders = [BUILD / "tests/sim", BUILD / "tests/sim/runtime"]
+        simulated = {
+            "LD_LIBRARY_PATH": ":".join(map(str, folders)),
+            # PyTorch's RPATH beats LD_LIBRARY_PATH, so the stand-ins have to be loaded first.
+            # The launcher puts memweir ahead of them.
+            "LD_PRELOAD": ":".join(STAND_INS),
+            "PYTHONPATH": str(self.programs),
+        }
+        result = self.python(program, *arguments, memweir=memweir, env={**simulated, **(env or {})})
+        if isinstance(memweir, bool):
+            assert "memweir:" not in result.stderr, "a healthy run prints nothing"
+        return json.loads(result.stdout)
+
+
+@pytest.fixture(scope="session")
+def clients():
+    return Clients()
