@@ -11,37 +11,48 @@ cudart_sources = files(
   'unsupported.c',
 )
 
-# variable, library, major version, sources, C arguments, the stand-ins that it links
-stand_ins = [
-  ['sim_cudart12', 'cudart', '12', cudart_sources, ['-DRUNTIME_VERSION=12080'], []],
-  ['sim_cudart13', 'cudart', '13', cudart_sources, ['-DRUNTIME_VERSION=13000'], []],
-  ['sim_cublas', 'cublas', '12', files('cublas.c'), [], ['sim_cudart12']],
-  ['sim_cublas_lt', 'cublasLt', '12', files('cublas_lt.c'), [], ['sim_cudart12']],
-]
+version_scripts = {}
+foreach soname : ['libcudart.so.12', 'libcudart.so.13', 'libcublas.so.12', 'libcublasLt.so.12']
+  configure_file(input: 'exports.map.in', output: soname + '.map', configuration: {'SONAME': soname})
+  version_scripts += {soname: '-Wl,--version-script=' + meson.current_build_dir() / soname + '.map'}
+endforeach
 
-foreach stand_in : stand_ins
-  soname = 'lib@0@.so.@1@'.format(stand_in[1], stand_in[2])
-  exports = configure_file(
-    input: 'exports.map.in',
-    output: soname + '.map',
-    configuration: {'SONAME': soname},
-  )
-  needed = []
-  foreach variable : stand_in[5]
-    needed += get_variable(variable)
-  endforeach
-  # The version goes in the suffix: with soversion, both runtimes would claim libcudart.so.
-  library = shared_library(
-    stand_in[1] + '.so',
-    stand_in[3],
-    name_suffix: stand_in[2],
+stand_in = {
+  'gnu_symbol_visibility': 'hidden',
+  'dependencies': [
+    cuda_headers,
+    threads,
+    libdl,
     # The prototypes are in NVIDIA's runtime headers, which the build does not ask for.
-    c_args: [stand_in[4], '-Wno-missing-prototypes', '-Wno-unused-parameter'],
-    dependencies: [cuda_headers, threads, libdl],
-    gnu_symbol_visibility: 'hidden',
-    link_args: ['-Wl,--version-script=' + meson.current_build_dir() / soname + '.map'],
-    link_depends: exports,
-    link_with: needed,
+    declare_dependency(compile_args: ['-Wno-missing-prototypes', '-Wno-unused-parameter']),
+  ],
+}
+
+sim_cudart12 = shared_library(
+  'cudart',
+  cudart_sources,
+  soversion: '12',
+  c_args: '-DRUNTIME_VERSION=12080',
+  link_args: version_scripts['libcudart.so.12'],
+  kwargs: stand_in,
+)
+# Two targets in one folder cannot share a name, so this one spells out its file name.
+sim_cudart13 = shared_library(
+  'cudart.so',
+  cudart_sources,
+  name_suffix: '13',
+  c_args: '-DRUNTIME_VERSION=13000',
+  link_args: version_scripts['libcudart.so.13'],
+  kwargs: stand_in,
+)
+
+foreach name, source : {'cublas': 'cublas.c', 'cublasLt': 'cublas_lt.c'}
+  shared_library(
+    name,
+    source,
+    soversion: '12',
+    link_args: version_scripts['lib' + name + '.so.12'],
+    link_with: sim_cudart12,
+    kwargs: stand_in,
   )
-  set_variable(stand_in[0], library)
 endforeach
