@@ -1,0 +1,146 @@
+# shellcheck shell=sh disable=SC2034,SC2154 # the caller sets $root and reads the results
+# What the tests, the linters and the benchmarks need beyond deps.sh, and the build they share.
+. "$root/scripts/lib/deps.sh"
+
+pytest_version=8.3.5
+pkgconf_version=2.4.3.post1
+
+need_python() {
+    find_python 2>/dev/null || die "Python 3.8 or later was not found. Install python3."
+}
+
+# Sets $pytest.
+need_pytest() {
+    pytest=pytest
+    ! is_at_least 7.0 pytest --version || return 0
+    pytest=$deps/pytest-$pytest_version/run-pytest
+    fetch "pytest-$pytest_version" from_pypi_script run-pytest pytest console_main \
+        "pytest==$pytest_version" || cannot_fetch "pytest 7 or later" "Install it."
+}
+
+pkgconf_recipe() {
+    from_pypi "$scratch/wheel" "pkgconf==$pkgconf_version" &&
+        cp "$scratch/wheel/pkgconf/.bin/pkgconf" "$1" && chmod +x "$1/pkgconf"
+}
+
+# Exports PKG_CONFIG, which Meson reads too.
+need_pkg_config() {
+    for PKG_CONFIG in "${PKG_CONFIG:-pkg-config}" pkgconf; do
+        export PKG_CONFIG
+        ! have "$PKG_CONFIG" || return 0
+    done
+    fetch "pkgconf-$pkgconf_version" pkgconf_recipe || cannot_fetch pkg-config "Install it."
+    # Meson splits the variable at spaces, so it holds a name and not a path.
+    PATH=$PATH:$deps/pkgconf-$pkgconf_version
+}
+
+# Takes the library's own dependencies too, where the system lacks them.
+# shellcheck disable=SC2086 # lists of package names
+criterion_recipe() {
+    plan=$(run_apt --simulate --no-install-recommends install libcriterion3) || return 1
+    packages=$(printf '%s\n' "$plan" | awk '$1 == "Inst" && $2 != "libcriterion3" { print $2 }')
+    from_apt "$1" libcriterion-dev libcriterion3 $packages || return 1
+    mkdir "$1/libraries" && find "$1" -name '*.so*' -path '*/lib/*' -prune \
+        -exec cp -P -t "$1/libraries" {} +
+}
+
+# Sets $criterion_pc to a folder for pkg-config's path, or to nothing for the system's Criterion.
+need_criterion() {
+    need_pkg_config
+    criterion_pc=
+    ! "$PKG_CONFIG" --atleast-version=2.4 criterion || return 0
+    fetch criterion criterion_recipe ||
+        cannot_fetch "Criterion 2.4 or later" "Install it (Debian: libcriterion-dev)."
+    criterion_pc=$deps/criterion
+    # DT_RPATH, unlike DT_RUNPATH, also finds the libraries that Criterion itself needs.
+    cat >"$criterion_pc/criterion.pc" <<EOF
+prefix=$(printf '%s\n' "$criterion_pc" | sed 's/[^[:alnum:]/._-]/\\&/g')
+Name: criterion
+Description: Criterion, unpacked from the distribution's packages
+$(grep -h '^Version:' "$criterion_pc"/usr/lib/*/pkgconfig/criterion.pc)
+Cflags: -isystem \${prefix}/usr/include
+Libs: -L\${prefix}/libraries -lcriterion -Wl,--disable-new-dtags,-rpath,\${prefix}/libraries
+EOF
+}
+
+# A header that marks each part of the toolkit, its package on PyPI, and on conda-forge.
+cuda_parts='cuda_runtime_api.h nvidia-cuda-runtime==13.0.96 cuda-cudart-dev_PLATFORM=13.0.96
+crt/host_defines.h nvidia-cuda-crt==13.0.88 cuda-crt-dev_PLATFORM=13.0.88
+cublasLt.h nvidia-cublas==13.1.0.3 libcublas-dev=13.1.0.3
+nvml.h nvidia-nvml-dev==13.0.87 cuda-nvml-dev=13.0.87
+cccl/cub/util_allocator.cuh nvidia-cuda-cccl==13.0.85 cuda-cccl_PLATFORM=13.0.85'
+
+# Conda comes first: it has the headers alone, and PyPI's cuBLAS is a 400 MB download.
+cuda_part_recipe() {
+    platform=linux-$(uname -m | sed 's/^x86_//')
+    if from_conda "$scratch/conda" --no-deps "$(echo "$3" | sed "s/PLATFORM/$platform/")"; then
+        cp -RL "$scratch"/conda/targets/*/include/. "$1"
+    else
+        from_pypi "$scratch/wheel" --no-deps "$2" && cp -R "$scratch"/wheel/nvidia/*/include/. "$1"
+    fi
+}
+
+# Sets $toolkit to the system's folder of CUDA 13 headers, or to nothing.
+find_toolkit() {
+    nvcc=$(command -v nvcc) || true
+    for toolkit in "${CUDA_HOME:-}" "${CUDA_PATH:-}" "${nvcc%/bin/nvcc}" /usr/local/cuda \
+        /usr/local/cuda-13* /opt/cuda /usr; do
+        toolkit=$toolkit/include
+        ! grep -qs '^#define CUDA_VERSION 13' "$toolkit/cuda.h" || return 0
+    done
+    toolkit=
+}
+
+# Sets $cuda_include: the toolkit's folder if it is complete, or else links to it and to the rest.
+need_cuda_headers() {
+    find_toolkit
+    set --
+    while read -r header wheel package; do
+        [ -z "$toolkit" ] || [ ! -f "$toolkit/$header" ] || continue
+        part=${wheel%==*}-${wheel#*==}
+        fetch "$part" cuda_part_recipe "$wheel" "$package" ||
+            cannot_fetch "CUDA 13's $header" "Set CUDA_HOME to a toolkit that has it."
+        set -- "$@" "$deps/$part"
+    done <<EOF
+$cuda_parts
+EOF
+    cuda_include=$toolkit
+    [ $# -gt 0 ] || return 0
+    [ -z "$toolkit" ] || set -- "$toolkit" "$@"
+    cuda_include=$deps/cuda-include-$(printf '%s\n' "$@" | cksum | cut -d ' ' -f 1)
+    [ ! -d "$cuda_include" ] || return 0
+    links=$(mktemp -d "$deps/partial.XXXXXX")
+    mkdir "$links/include"
+    for folder; do
+        # The first folder that has a name keeps it.
+        ln -s "$folder"/* "$links/include" 2>/dev/null || true
+    done
+    mv -T "$links/include" "$cuda_include" 2>/dev/null || true
+    rm -rf "$links"
+}
+
+# configure_tests FOLDER [MESON_OPTION...]: starts afresh when a tool or the checkout has moved.
+configure_tests() {
+    build=$1
+    shift
+    clean_build_environment
+    need_build_tools
+    need_criterion
+    need_cuda_headers
+    set -- -Dtests=true "-Djemalloc_archive=$jemalloc_archive" "-Dcuda_include=$cuda_include" "$@"
+    [ -z "$criterion_pc" ] || export PKG_CONFIG_PATH="$criterion_pc"
+    setup=$(printf '%s\n' "$root" "$CC" "$meson" "$NINJA" "$criterion_pc" "$@"
+        cksum <"$root/meson_options.txt")
+    [ "$setup" != "$(cat "$build/setup.txt" 2>/dev/null)" ] || return 0
+    say "configuring $build"
+    rm -rf "$build"
+    mkdir -p "$build"
+    logged "$build/setup.log" "configuring" "$meson" setup "$build" "$root" "$@" || exit 1
+    printf '%s\n' "$setup" >"$build/setup.txt"
+}
+
+# build_tests FOLDER [MESON_OPTION...]
+build_tests() {
+    configure_tests "$@"
+    "$NINJA" -C "$build" >&2 || die "compiling failed"
+}
