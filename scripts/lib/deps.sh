@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2034,SC2154 # the caller sets $root and reads the results
+# shellcheck shell=sh disable=SC2031,SC2034,SC2154 # the caller sets $root and reads the results
 # What every build needs. Each need_* function takes the system's copy if it is new enough, or
 # else fetches one, and dies with one message if it can do neither.
 . "$root/scripts/lib/common.sh"

@@ -1,10 +1,11 @@
-# shellcheck shell=sh disable=SC2154 # the caller sets $root
+# shellcheck shell=sh disable=SC2030,SC2031,SC2154 # the caller sets $root; recipes run in fetch
 # Brings packages into .deps without root. Each from_SOURCE function fills the folder that is its
 # first argument, or fails. They use the user's own pip, apt and conda settings.
 
 deps=$root/.deps
 
 # fetch NAME RECIPE [ARGUMENT...]: makes sure of .deps/NAME by `RECIPE FOLDER ARGUMENT...`.
+# The recipe may use the folder $scratch.
 # The folder appears whole or not at all, so fetches may race or be killed.
 fetch() (
     name=$1 recipe=$2

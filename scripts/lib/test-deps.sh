@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2034,SC2154 # the caller sets $root and reads the results
+# shellcheck shell=sh disable=SC2031,SC2034,SC2154 # the caller sets $root and reads the results
 # What the tests, the linters and the benchmarks need beyond deps.sh, and the build they share.
 . "$root/scripts/lib/deps.sh"
 
@@ -127,7 +127,8 @@ configure_tests() {
     need_build_tools
     need_criterion
     need_cuda_headers
-    set -- -Dtests=true "-Djemalloc_archive=$jemalloc_archive" "-Dcuda_include=$cuda_include" "$@"
+    cuda_option=$(grep -o "[a-z_]*cuda[a-z_]*" "$root/meson_options.txt" | head -n 1)
+    set -- -Dtests=true "-Djemalloc_archive=$jemalloc_archive" "-D$cuda_option=$cuda_include" "$@"
     [ -z "$criterion_pc" ] || export PKG_CONFIG_PATH="$criterion_pc"
     setup=$(printf '%s\n' "$root" "$CC" "$meson" "$NINJA" "$criterion_pc" "$@"
         cksum <"$root/meson_options.txt")
