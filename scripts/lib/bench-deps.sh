@@ -1,0 +1,40 @@
+#!/bin/sh
+# Prints the path of one thing that a benchmark needs, and fetches it if the system lacks it.
+set -eu
+root=$(readlink -f -- "$0")
+root=${root%/*/*/*}
+. "$root/scripts/lib/test-deps.sh"
+
+# peer_recipe FOLDER LIBRARY CONDA_SPECIFICATION APT_PACKAGE...
+# The distribution comes first: its jemalloc is built like the one inside memweir.
+peer_recipe() {
+    result=$1 library=$2 specification=$3
+    shift 3
+    for package; do
+        from_apt "$scratch" "$package" && cp -L "$scratch"/usr/lib/*/"$library" "$result" && return 0
+    done
+    from_conda "$scratch/conda" --no-deps "$specification" &&
+        cp -L "$scratch/conda/lib/$library" "$result"
+}
+
+# peer NAME LIBRARY CONDA_SPECIFICATION APT_PACKAGE...
+peer() {
+    name=$1
+    shift
+    path=$(${CC:-cc} "-print-file-name=$1")
+    if [ ! -f "$path" ]; then
+        fetch "peer-$name" peer_recipe "$@" || cannot_fetch "$1" "Install $3."
+        path=$deps/peer-$name/$1
+    fi
+    readlink -f "$path"
+}
+
+case ${1:-} in
+jemalloc) peer "$1" libjemalloc.so.2 libjemalloc=5.3.0 libjemalloc2 ;;
+tcmalloc)
+    peer "$1" libtcmalloc_minimal.so.4 gperftools=2.10 libtcmalloc-minimal4 libtcmalloc-minimal4t64
+    ;;
+mimalloc) peer "$1" libmimalloc.so.2 mimalloc=2.1.7 libmimalloc2.0 ;;
+cuda-headers) need_cuda_headers && printf '%s\n' "$cuda_include" ;;
+*) die "usage: bench-deps.sh jemalloc|tcmalloc|mimalloc|cuda-headers" ;;
+esac

@@ -1,0 +1,53 @@
+"""Runs the benchmarks. Each module in sections/ is one, with a function run(rounds)."""
+
+import argparse
+import importlib
+import os
+import re
+import sys
+from pathlib import Path
+
+from harness import BenchError
+
+SECTIONS = sorted(path.stem for path in (Path(__file__).parent / "sections").glob("*.py"))
+
+
+def describe_machine():
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return (
+        f"{model[1] if model else os.uname().machine}, {len(os.sched_getaffinity(0))} CPUs, "
+        f"{os.confstr('CS_GNU_LIBC_VERSION')}, load {os.getloadavg()[0]:.1f}"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench", description="Measures memweir beside its peers."
+    )
+    parser.add_argument(
+        "sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)"
+    )
+    parser.add_argument("--rounds", type=int, default=15, help="default: %(default)s")
+    arguments = parser.parse_args()
+    for name in arguments.sections:
+        if name not in SECTIONS:
+            parser.error(f"there is no section {name!r}; choose from {', '.join(SECTIONS)}")
+    if arguments.rounds < 2:
+        parser.error("--rounds must be 2 or more")
+
+    sys.stdout.reconfigure(line_buffering=True)
+    print(describe_machine())
+    print(f"Medians of {arguments.rounds} interleaved rounds. Ratios are taken within each round;")
+    print("the brackets hold their middle half.")
+    status = 0
+    for name in arguments.sections or SECTIONS:
+        try:
+            importlib.import_module(f"sections.{name}").run(arguments.rounds)
+        except BenchError as error:
+            print(f"memweir: bench {name}: {error}", file=sys.stderr)
+            status = 1
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

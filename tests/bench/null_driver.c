@@ -1,0 +1,88 @@
+/* A libcuda.so.1 with one device and one context, whose calls do nothing. For one thread. */
+#include "null_driver.h"
+
+#include <cuda.h>
+#include <string.h>
+
+#define CAPACITY ((size_t)80 << 30)
+#define PAGE ((size_t)2 << 20)
+
+static char context;
+static unsigned long allocations;
+static CUdeviceptr next_address = (CUdeviceptr)1 << 46;
+
+unsigned long null_driver_allocations(void)
+{
+    return allocations;
+}
+
+CUresult cuInit(unsigned flags)
+{
+    (void)flags;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *current)
+{
+    *current = (CUcontext)&context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+    *device = 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
+{
+    *available = *total = CAPACITY;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr *pointer, size_t size)
+{
+    allocations++;
+    *pointer = next_address;
+    next_address += (size + PAGE - 1) / PAGE * PAGE;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree_v2(CUdeviceptr pointer)
+{
+    (void)pointer;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetProcAddress_v2(const char *name, void **function, int version, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult *status)
+{
+    static const struct {
+        const char *name;
+        void *function;
+    } table[] = {
+        {"cuInit", (void *)cuInit},
+        {"cuCtxGetCurrent", (void *)cuCtxGetCurrent},
+        {"cuCtxGetDevice", (void *)cuCtxGetDevice},
+        {"cuCtxSynchronize", (void *)cuCtxSynchronize},
+        {"cuMemGetInfo", (void *)cuMemGetInfo_v2},
+        {"cuMemAlloc", (void *)cuMemAlloc_v2},
+        {"cuMemFree", (void *)cuMemFree_v2},
+    };
+
+    (void)version;
+    (void)flags;
+    *function = NULL;
+    for (size_t i = 0; i < sizeof table / sizeof *table; i++) {
+        if (strcmp(name, table[i].name) == 0)
+            *function = table[i].function;
+    }
+    if (status)
+        *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    return CUDA_SUCCESS;
+}
