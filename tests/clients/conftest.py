@@ -10,8 +10,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MEMWEIR_TEST_BUILD", ROOT / "build/test"))
 STAND_INS = ("libcudart.so.12", "libcublas.so.12", "libcublasLt.so.12")
-# A developer's own settings must not decide a test.
-FOREIGN_SETTINGS = ("MEMWEIR_", "SIMGPU_", "PYTORCH_", "NUMBA_", "CUDA_", "LD_PRELOAD", "GIT_")
+# A developer's own settings must not decide a test, nor stop Python from caching its bytecode.
+FOREIGN_SETTINGS = ("MEMWEIR", "SIMGPU", "PYTHON", "PYTORCH", "NUMBA", "CUDA", "LD_PRELOAD", "GIT")
 
 
 class Clients:
