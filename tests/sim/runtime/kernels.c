@@ -63,8 +63,7 @@ EXPORT cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     return remember(bind_context());
 }
 
-/* What nvcc's generated code calls, as the toolkit's crt/host_runtime.h declares it.
- * NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* What nvcc's generated code calls, as the toolkit's crt/host_runtime.h declares it. */
 
 /* A stack, because an argument of one <<<...>>> may itself launch a kernel. */
 static _Thread_local struct launch configured[MAX_NESTED_LAUNCHES];
@@ -114,5 +113,3 @@ IGNORED(__cudaRegisterFatBinaryEnd)
 IGNORED(__cudaUnregisterFatBinary)
 IGNORED(__cudaRegisterFunction)
 IGNORED(__cudaRegisterVar)
-
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
