@@ -1,5 +1,6 @@
 #!/bin/sh
 # Prints the path of one thing that a benchmark needs, and fetches it if the system lacks it.
+# shellcheck disable=SC2031 # recipes run inside fetch, which sets $scratch
 set -eu
 root=$(readlink -f -- "$0")
 root=${root%/*/*/*}
@@ -11,7 +12,8 @@ peer_recipe() {
     result=$1 library=$2 specification=$3
     shift 3
     for package; do
-        from_apt "$scratch" "$package" && cp -L "$scratch"/usr/lib/*/"$library" "$result" && return 0
+        from_apt "$scratch" "$package" || continue
+        cp -L "$scratch"/usr/lib/*/"$library" "$result" && return 0
     done
     from_conda "$scratch/conda" --no-deps "$specification" &&
         cp -L "$scratch/conda/lib/$library" "$result"

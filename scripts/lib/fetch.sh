@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2030,SC2031,SC2154 # the caller sets $root; recipes run in fetch
+# shellcheck shell=sh disable=SC2030,SC2154 # the caller sets $root; recipes run in fetch
 # Brings packages into .deps without root. Each from_SOURCE function fills the folder that is its
 # first argument, or fails. They use the user's own pip, apt and conda settings.
 
@@ -99,7 +99,7 @@ from_conda() (
     for conda in micromamba mamba conda; do
         have "$conda" || continue
         rm -rf "$folder"
-        CONDA_PKGS_DIRS=$scratch/packages CONDA_REGISTER_ENVS=false "$conda" create --yes --quiet \
+        CONDA_PKGS_DIRS=$deps/conda-cache CONDA_REGISTER_ENVS=false "$conda" create --yes --quiet \
             --prefix "$folder" --override-channels --channel conda-forge "$@" && exit 0
     done
     echo "no micromamba, mamba or conda could install $*" >&2

@@ -87,9 +87,9 @@ template <typename Route> void run(int live_blocks)
         workload.sizes.push_back(size_t{1024} << (10 + i) % 15);
     workload.blocks.resize(live_blocks);
 
-    time_batches(workload.batch, &workload, WARM_UP_NS);
+    time_batches(workload.batch, &workload, ONE_THREAD, WARM_UP_NS);
     unsigned long before = null_driver_allocations();
-    double ns = time_batches(workload.batch, &workload, TIMED_NS) / batch_pairs;
+    double ns = time_batches(workload.batch, &workload, ONE_THREAD, TIMED_NS) / batch_pairs;
     std::printf("{\"ns\": %f, \"driver_allocations\": %lu}\n", ns,
                 null_driver_allocations() - before);
 }

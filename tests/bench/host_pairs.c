@@ -50,10 +50,10 @@ static inline size_t size_for(uint64_t random)
     return sizes[random % (sizeof sizes / sizeof *sizes)];
 }
 
-static double time_pair(void (*batch)(void *), void *state)
+static double time_pair(void (*batch)(void *), void *state, clockid_t clock)
 {
-    time_batches(batch, state, WARM_UP_NS);
-    return time_batches(batch, state, TIMED_NS) / BATCH;
+    time_batches(batch, state, clock, WARM_UP_NS);
+    return time_batches(batch, state, clock, TIMED_NS) / BATCH;
 }
 
 static pthread_t start_thread(void *(*body)(void *), void *argument)
@@ -74,7 +74,7 @@ static void hot_batch(void *unused)
 
 static double hot(void)
 {
-    return time_pair(hot_batch, NULL);
+    return time_pair(hot_batch, NULL, ONE_THREAD);
 }
 
 struct working_set {
@@ -97,21 +97,26 @@ static void mixed_batch(void *state)
     set->random = random;
 }
 
-static double mixed(void)
+static double time_working_set(clockid_t clock)
 {
     struct working_set set = {.random = 2};
 
     for (size_t i = 0; i < LIVE_BLOCKS; i++)
         set.blocks[i] = allocate(size_for(i));
-    double ns = time_pair(mixed_batch, &set);
+    double ns = time_pair(mixed_batch, &set, clock);
     for (size_t i = 0; i < LIVE_BLOCKS; i++)
         free(set.blocks[i]);
     return ns;
 }
 
+static double mixed(void)
+{
+    return time_working_set(ONE_THREAD);
+}
+
 static void *mixed_thread(void *ns)
 {
-    *(double *)ns = mixed();
+    *(double *)ns = time_working_set(SEVERAL_THREADS);
     return NULL;
 }
 
@@ -164,7 +169,7 @@ static double handoff(void)
 {
     uint64_t random = 3;
     pthread_t consumer = start_thread(consume, NULL);
-    double ns = time_pair(produce_batch, &random);
+    double ns = time_pair(produce_batch, &random, SEVERAL_THREADS);
 
     queue.closed = true;
     pthread_join(consumer, NULL);

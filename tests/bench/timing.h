@@ -6,27 +6,32 @@
 
 enum { WARM_UP_NS = 15 * 1000 * 1000, TIMED_NS = 50 * 1000 * 1000 };
 
-static inline double now_ns(void)
+/* One thread is timed by its CPU time, which other programs disturb less. Several threads need
+ * the wall clock, because their waits for each other are part of the cost. */
+#define ONE_THREAD CLOCK_THREAD_CPUTIME_ID
+#define SEVERAL_THREADS CLOCK_MONOTONIC
+
+static inline double now_ns(clockid_t clock)
 {
     struct timespec time;
 
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
-/* Returns the nanoseconds that one call of `batch` takes. */
-static inline double time_batches(void (*batch)(void *), void *state, double duration_ns)
+/* Returns the nanoseconds that one call of `batch` takes by `clock`. */
+static inline double time_batches(void (*batch)(void *), void *state, clockid_t clock,
+                                  double duration_ns)
 {
-    double start = now_ns();
-    double elapsed;
+    double end = now_ns(CLOCK_MONOTONIC) + duration_ns;
+    double start = now_ns(clock);
     long batches = 0;
 
     do {
         batch(state);
         batches++;
-        elapsed = now_ns() - start;
-    } while (elapsed < duration_ns);
-    return elapsed / (double)batches;
+    } while (now_ns(CLOCK_MONOTONIC) < end);
+    return (now_ns(clock) - start) / (double)batches;
 }
 
 #endif
