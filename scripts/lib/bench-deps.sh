@@ -16,7 +16,7 @@ peer_recipe() {
         cp -L "$scratch"/usr/lib/*/"$library" "$result" && return 0
     done
     from_conda "$scratch/conda" --no-deps "$specification" &&
-        cp -L "$scratch/conda/lib/$library" "$result"
+        cp -L "$scratch/conda/lib/${library%.*}" "$result/$library"
 }
 
 # peer NAME LIBRARY CONDA_SPECIFICATION APT_PACKAGE...
@@ -36,7 +36,7 @@ jemalloc) peer "$1" libjemalloc.so.2 libjemalloc=5.3.0 libjemalloc2 ;;
 tcmalloc)
     peer "$1" libtcmalloc_minimal.so.4 gperftools=2.10 libtcmalloc-minimal4 libtcmalloc-minimal4t64
     ;;
-mimalloc) peer "$1" libmimalloc.so.2 mimalloc=2.1.7 libmimalloc2.0 ;;
+mimalloc) peer "$1" libmimalloc.so.2 mimalloc=3.1.5 libmimalloc2.0 ;;
 cuda-headers) need_cuda_headers && printf '%s\n' "$cuda_include" ;;
 *) die "usage: bench-deps.sh jemalloc|tcmalloc|mimalloc|cuda-headers" ;;
 esac

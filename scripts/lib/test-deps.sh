@@ -67,7 +67,7 @@ EOF
 cuda_parts='cuda_runtime_api.h nvidia-cuda-runtime==13.0.96 cuda-cudart-dev_PLATFORM=13.0.96
 crt/host_defines.h nvidia-cuda-crt==13.0.88 cuda-crt-dev_PLATFORM=13.0.88
 cublasLt.h nvidia-cublas==13.1.0.3 libcublas-dev=13.1.0.3
-nvml.h nvidia-nvml-dev==13.0.87 cuda-nvml-dev=13.0.87
+nvml.h nvidia-nvml-dev==13.1.115 cuda-nvml-dev=13.1.115
 cccl/cub/util_allocator.cuh nvidia-cuda-cccl==13.0.85 cuda-cccl_PLATFORM=13.0.85'
 
 # Conda comes first: it has the headers alone, and PyPI's cuBLAS is a 400 MB download.
