@@ -26,6 +26,7 @@
  *   SIMGPU_FREE_WAITS_PEERS=0     it also waits for contexts that have peer access to the owner
  *   SIMGPU_FREE_NEEDS_CONTEXT=0   it fails with INVALID_CONTEXT when no context is current
  *   SIMGPU_REUSE_CONTEXTS=1       a destroyed context's handle is given to a later context
+ *   SIMGPU_RESET_KEEPS_ID=0       a primary context keeps its cuCtxGetId across a reset
  *   SIMGPU_RESOLVER_EXPORTS=1     cuGetProcAddress returns the exported symbol's own address
  *
  * Calls are named by their base name: "cuMemAlloc" covers cuMemAlloc_v2, and "cuLaunchKernel"
@@ -78,7 +79,7 @@ uint64_t sim_pending(void);
 
 /* Call this on each pointer that an allocation returns, as the driver cannot see a cache hand a
  * block out again. Pending work on the range, in any context, is a violation; so is a range that
- * is not allocated. Returns 0, or 1 for a counted violation. */
+ * is not allocated, or was exported by IPC or dma-buf. Returns 0, or 1 for a counted violation. */
 int sim_claim(CUdeviceptr ptr, size_t size);
 /* Non-zero: count violations and go on. */
 void sim_count_violations(int enable);
@@ -114,7 +115,8 @@ void sim_fail(const char *name, uint64_t nth, CUresult code);
 void sim_clear_faults(void);
 /* How many calls were failed that way. */
 uint64_t sim_faults_fired(void);
-/* Poisons a context (NULL: the current one), as a faulting kernel does. */
+/* Poisons the device of a context (NULL: the current one) for this process, as a faulting kernel
+ * does. A reset does not cure it; CUDA_SUCCESS as the code does. */
 void sim_raise_sticky(CUcontext context, CUresult code);
 /* Runs `hook` on entry to each call of `name` (NULL or "*": any call), on the calling thread with
  * no simulator lock held. Calls that the hook makes run no hooks. A NULL hook removes it. */

@@ -1,0 +1,1 @@
+shared_library('cuda', kwargs: sim_builds['11080'])
