@@ -56,3 +56,13 @@ foreach name, source : {'cublas': 'cublas.c', 'cublasLt': 'cublas_lt.c'}
     kwargs: stand_in,
   )
 endforeach
+
+foreach name, runtime : {'cudart12': sim_cudart12, 'cudart13': sim_cudart13}
+  program = executable(
+    'test_' + name,
+    'test_runtime.c',
+    link_with: runtime,
+    dependencies: [criterion, sim_dep],
+  )
+  test('stand-in ' + name, program)
+endforeach
