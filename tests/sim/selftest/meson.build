@@ -1,0 +1,8 @@
+sim_selftest = executable(
+  'sim_selftest',
+  files('capture.c', 'contexts.c', 'control.c', 'memory.c', 'processes.c', 'work.c'),
+  dependencies: [criterion, sim_dep, libdl],
+  # An RPATH, unlike a RUNPATH, wins over a real driver in LD_LIBRARY_PATH.
+  link_args: '-Wl,--disable-new-dtags',
+)
+test('simulator', sim_selftest, timeout: 120)
