@@ -1,0 +1,87 @@
+/* The `blocks` arena: a thread-safe cache in which every pointer is one whole upstream allocation.
+ * Its lock is never held across an upstream call. */
+#pragma once
+
+#include "arena/block.h"
+
+/* The first three return 0 or the upstream's own error code, which the arena passes on. */
+struct mw_upstream {
+    int (*alloc)(void *owner, uint64_t size, uint64_t *address);
+    /* The program's own free, exactly as it would have been made. */
+    int (*free)(void *owner, uint64_t address);
+    /* A free on the arena's behalf, from any thread. */
+    int (*evict)(void *owner, uint64_t address);
+    /* Waits as a real free would. False means that the block must really be freed. */
+    bool (*settle)(void *owner);
+    /* True if no work is pending, and then none starts until end_quiet. Never blocks. */
+    bool (*begin_quiet)(void *owner);
+    void (*end_quiet)(void *owner);
+    /* How far free memory is below the headroom that the process should have. */
+    uint64_t (*lacks_headroom)(void *owner);
+    /* Asks for calls to mw_arena_expire() for as long as that returns true. */
+    void (*wants_timer)(void *owner);
+    uint64_t (*milliseconds)(void);
+    int out_of_memory;
+};
+
+struct mw_arena_stats {
+    uint64_t requests, hits;
+    uint64_t frees_cached, evictions;
+    uint64_t live, peak_live; /* as requested */
+    uint64_t held, peak_held; /* taken from upstream, in whole pages */
+    uint64_t idle;            /* the part of `held` that eviction would return */
+};
+
+struct mw_arena;
+
+/* Returns NULL if there is no memory for the bookkeeping. */
+struct mw_arena *mw_arena_create(const struct mw_upstream *upstream, void *owner);
+void mw_arena_destroy(struct mw_arena *arena);
+
+/* Replaces the learning cache by a fixed limit on idle memory. */
+void mw_arena_set_cache_limit(struct mw_arena *arena, uint64_t limit);
+
+/* For 1 <= size <= MW_LARGEST_BLOCK. Out of memory, it tries a larger idle block but evicts
+ * nothing: the caller knows which other arenas share the device. */
+int mw_arena_alloc(struct mw_arena *arena, uint64_t size, uint64_t *address);
+
+/* Counts a block that the caller got from upstream itself. It will never be cached. `epoch` is
+ * mw_arena_epoch() from before that call. */
+void mw_arena_adopt(struct mw_arena *arena, uint64_t address, uint64_t size, uint64_t epoch);
+uint64_t mw_arena_epoch(struct mw_arena *arena);
+
+enum mw_ownership {
+    MW_NOT_OURS, /* no block starts there */
+    MW_IN_USE,
+    MW_ALREADY_FREE,
+};
+
+/* Frees the block if it is MW_IN_USE, and then sets `*status`. */
+enum mw_ownership mw_arena_free(struct mw_arena *arena, uint64_t address, int *status);
+
+/* Stops counting the block if it is MW_IN_USE: the caller will free it by other means. */
+enum mw_ownership mw_arena_disown(struct mw_arena *arena, uint64_t address, uint64_t *requested);
+
+enum mw_ownership mw_arena_find(struct mw_arena *arena, uint64_t address, uint64_t *requested);
+
+/* The block's next free will be a real one. */
+void mw_arena_forbid_reuse(struct mw_arena *arena, uint64_t address);
+
+/* Evicts as little as returns `bytes` upstream. Returns whether it evicted anything. */
+bool mw_arena_release(struct mw_arena *arena, uint64_t bytes);
+
+/* Waits for other threads' evictions and for a thaw. Returns the number of evictions so far. */
+uint64_t mw_arena_await_evictions(struct mw_arena *arena);
+
+/* Evicts what has lain idle too long, if that adds no wait. True while more than the base is. */
+bool mw_arena_expire(struct mw_arena *arena);
+
+/* Brackets an upstream call that may free every block. In between, nothing is served, cached or
+ * evicted. Freezing returns the address of some block, idle if possible, or 0. */
+uint64_t mw_arena_freeze(struct mw_arena *arena);
+void mw_arena_thaw(struct mw_arena *arena, bool blocks_are_gone);
+
+struct mw_arena_stats mw_arena_stats(struct mw_arena *arena);
+
+/* Returns the name of the first broken invariant, or NULL. */
+const char *mw_arena_verify(struct mw_arena *arena);

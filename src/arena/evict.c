@@ -1,0 +1,184 @@
+/* When idle blocks go back upstream. A real free waits for the GPU, so that happens only where the
+ * program waits anyway, where it would otherwise fail, or where there is nothing to wait for. */
+#include "arena/ledger.h"
+
+/* Drops the lock for the upstream call. Returns false if nothing more should be tried. */
+static bool evict(struct mw_arena *arena, struct mw_block *block)
+{
+    if (!block || arena->frozen)
+        return false;
+    uint64_t address = block->entry.key, size = block->size;
+
+    mw_ledger_remove(arena, block);
+    arena->evicting++;
+    mw_unlock(&arena->lock);
+    int status = arena->upstream->evict(arena->owner, address);
+    mw_lock(&arena->lock);
+    arena->evicting--;
+    if (status == 0) {
+        arena->stats.evictions++;
+        return true;
+    }
+
+    /* It is still ours. A freeze has been waiting for us, so its blocks are not gone yet. */
+    block = mw_ledger_add(arena, address, size);
+    if (block) {
+        block->reusable = true;
+        mw_ledger_begin_idle(arena, block);
+    }
+    return false;
+}
+
+static bool evict_least_useful(struct mw_arena *arena)
+{
+    struct mw_block *block = mw_idle_least_useful(&arena->idle);
+
+    if (block)
+        mw_budget_note_eviction(&arena->budget, block->size_class, arena->clock_ms);
+    return evict(arena, block);
+}
+
+/* Some calls cannot be retried, so what the cache has earned must not take the last free memory. */
+static void keep_headroom(struct mw_arena *arena)
+{
+    struct mw_budget *budget = &arena->budget;
+
+    arena->missed = false;
+    mw_unlock(&arena->lock);
+    uint64_t lacking = arena->upstream->lacks_headroom(arena->owner);
+    mw_lock(&arena->lock);
+    uint64_t goal = mw_max(budget->base, mw_excess(mw_ledger_cached(arena), lacking));
+    while (mw_ledger_cached(arena) > goal && evict_least_useful(arena))
+        continue;
+}
+
+static bool is_over_budget(const struct mw_arena *arena)
+{
+    const struct mw_arena_stats *stats = &arena->stats;
+
+    return mw_ledger_cached(arena) >
+           mw_budget_idle_limit(&arena->budget, stats->held - stats->idle, stats->peak_live);
+}
+
+static bool exceeds_base(const struct mw_arena *arena)
+{
+    return arena->budget.learns && mw_ledger_cached(arena) > arena->budget.base;
+}
+
+void mw_evict_after_free(struct mw_arena *arena)
+{
+    if (exceeds_base(arena)) {
+        arena->clock_ms = arena->upstream->milliseconds();
+        mw_budget_note_need(&arena->budget, arena->clock_ms);
+    }
+    while (is_over_budget(arena) && evict_least_useful(arena))
+        continue;
+    if (exceeds_base(arena) && arena->missed)
+        keep_headroom(arena);
+    if (exceeds_base(arena) && !arena->timer_wanted) {
+        arena->timer_wanted = true;
+        mw_unlock(&arena->lock);
+        arena->upstream->wants_timer(arena->owner);
+        mw_lock(&arena->lock);
+    }
+}
+
+/* Evicts for as long as `step` says, but only if upstream has no work to wait for. */
+static void while_quiet(struct mw_arena *arena, bool (*step)(struct mw_arena *, uint64_t),
+                        uint64_t argument)
+{
+    mw_unlock(&arena->lock);
+    if (arena->upstream->begin_quiet(arena->owner)) {
+        mw_lock(&arena->lock);
+        while (step(arena, argument))
+            continue;
+        mw_unlock(&arena->lock);
+        arena->upstream->end_quiet(arena->owner);
+    }
+    mw_lock(&arena->lock);
+}
+
+static bool would_overshoot(const struct mw_arena *arena, uint64_t requested)
+{
+    uint64_t peak_live = mw_max(arena->stats.peak_live, arena->stats.live + requested);
+    uint64_t growth = mw_max(mw_rounded_size(requested), MW_DEVICE_PAGE);
+
+    return arena->idle.bytes &&
+           arena->stats.held + growth > mw_budget_footprint_limit(&arena->budget, peak_live);
+}
+
+static bool make_room(struct mw_arena *arena, uint64_t requested)
+{
+    return would_overshoot(arena, requested) && evict_least_useful(arena);
+}
+
+void mw_evict_before_miss(struct mw_arena *arena, uint64_t requested)
+{
+    if (would_overshoot(arena, requested))
+        while_quiet(arena, make_room, requested);
+}
+
+static struct mw_block *expired_block(const struct mw_arena *arena, uint64_t now_ms)
+{
+    struct mw_block *block = exceeds_base(arena) ? mw_idle_oldest(&arena->idle) : NULL;
+
+    return block && block->idle_since_ms + MW_IDLE_LIFETIME_MS <= now_ms ? block : NULL;
+}
+
+static bool expire_one(struct mw_arena *arena, uint64_t now_ms)
+{
+    struct mw_block *block = expired_block(arena, now_ms);
+
+    if (block)
+        arena->budget.earned = mw_excess(arena->budget.earned, block->size);
+    return evict(arena, block);
+}
+
+bool mw_arena_expire(struct mw_arena *arena)
+{
+    mw_lock(&arena->lock);
+    arena->clock_ms = arena->upstream->milliseconds();
+    if (expired_block(arena, arena->clock_ms))
+        while_quiet(arena, expire_one, arena->clock_ms);
+    /* A loop dips below the base at every step, so the timer stays until the budget lapses. */
+    bool wanted = exceeds_base(arena) ||
+                  (arena->timer_wanted &&
+                   arena->clock_ms - arena->budget.last_needed_ms <= MW_IDLE_LIFETIME_MS);
+    arena->timer_wanted = wanted;
+    mw_unlock(&arena->lock);
+    return wanted;
+}
+
+bool mw_arena_release(struct mw_arena *arena, uint64_t bytes)
+{
+    bool evicted = false;
+
+    mw_lock(&arena->lock);
+    while (bytes) {
+        uint64_t wanted = mw_min(mw_max(bytes, MW_DEVICE_PAGE), MW_LARGEST_BLOCK);
+        struct mw_block *block = mw_idle_smallest_from(&arena->idle, mw_class_of(wanted));
+        if (!block && !(block = mw_idle_largest(&arena->idle)))
+            break;
+        uint64_t returned = block->size;
+        if (block->page)
+            returned = block->page->blocks == 1 ? MW_DEVICE_PAGE : 0;
+        if (!evict(arena, block))
+            break;
+        bytes = mw_excess(bytes, returned);
+        evicted = true;
+    }
+    mw_unlock(&arena->lock);
+    return evicted;
+}
+
+uint64_t mw_arena_await_evictions(struct mw_arena *arena)
+{
+    for (unsigned round = 0;; mw_back_off(&round)) {
+        mw_lock(&arena->lock);
+        bool busy = arena->evicting || arena->frozen;
+        uint64_t evictions = arena->stats.evictions;
+        mw_unlock(&arena->lock);
+        if (!busy)
+            return evictions;
+    }
+}

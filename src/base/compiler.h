@@ -1,0 +1,44 @@
+#pragma once
+
+#include <stdint.h>
+
+#define MW_EXPORT __attribute__((visibility("default")))
+/* Tells the compiler that a variable of another file is in this object: no load through the GOT. */
+#define MW_HIDDEN __attribute__((visibility("hidden")))
+#define MW_COLD __attribute__((cold, noinline))
+#define MW_NOINLINE __attribute__((noinline))
+#define MW_INLINE static inline __attribute__((always_inline))
+#define MW_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+/* Other TLS models call malloc on first use. */
+#define MW_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+#define MW_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define MW_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define MW_CALLER() __builtin_return_address(0)
+#define MW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+#define MW_KIB (UINT64_C(1) << 10)
+#define MW_MIB (UINT64_C(1) << 20)
+#define MW_GIB (UINT64_C(1) << 30)
+
+static inline uint64_t mw_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t mw_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* a - b, or 0 where that would be negative. */
+static inline uint64_t mw_excess(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* `grain` is a power of two. */
+static inline uint64_t mw_round_up(uint64_t value, uint64_t grain)
+{
+    return (value + grain - 1) & ~(grain - 1);
+}

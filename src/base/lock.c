@@ -1,0 +1,34 @@
+#include "base/lock.h"
+
+#include <sched.h>
+
+#include "base/system.h"
+
+enum { SPINS = 100, YIELDS = 20, NAP_MICROSECONDS = 100 };
+
+void mw_back_off(unsigned *round)
+{
+    if (*round >= SPINS + YIELDS) {
+        /* Yielding alone never lets a holder of lower priority run. */
+        mw_sleep_microseconds(NAP_MICROSECONDS);
+        return;
+    }
+    if ((*round)++ >= SPINS) {
+        sched_yield();
+        return;
+    }
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+void mw_lock_contended(struct mw_lock *lock)
+{
+    unsigned round = 0;
+
+    while (atomic_load_explicit(&lock->held, memory_order_relaxed) ||
+           atomic_exchange_explicit(&lock->held, true, memory_order_acquire))
+        mw_back_off(&round);
+}

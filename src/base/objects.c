@@ -1,0 +1,211 @@
+#include "base/objects.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/compiler.h"
+
+enum { HIDDEN_VERSION = 0x8000 };
+
+void *mw_object_table(const struct mw_object *object, ElfW(Sxword) tag)
+{
+    for (const ElfW(Dyn) *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag != tag)
+            continue;
+        /* The loader has relocated the entry, unless the section is read-only. */
+        uintptr_t address = entry->d_un.d_ptr;
+        return (void *)(address < object->bias ? address + object->bias : address);
+    }
+    return NULL;
+}
+
+static const char *string_entry(const struct mw_object *object, ElfW(Sxword) tag,
+                                const char *prefix)
+{
+    for (const ElfW(Dyn) *entry = object->dynamic; object->strings && entry->d_tag != DT_NULL;
+         entry++)
+        if (entry->d_tag == tag &&
+            strncmp(object->strings + entry->d_un.d_val, prefix, strlen(prefix)) == 0)
+            return object->strings + entry->d_un.d_val;
+    return NULL;
+}
+
+const char *mw_object_needs(const struct mw_object *object, const char *prefix)
+{
+    return string_entry(object, DT_NEEDED, prefix);
+}
+
+static void describe(const struct dl_phdr_info *info, unsigned position, struct mw_object *object)
+{
+    *object = (struct mw_object){.position = position,
+                                 .bias = info->dlpi_addr,
+                                 .start = UINTPTR_MAX,
+                                 .path = info->dlpi_name ? info->dlpi_name : "",
+                                 .segments = info->dlpi_phdr,
+                                 .segment_count = info->dlpi_phnum};
+    for (unsigned i = 0; i < object->segment_count; i++) {
+        const ElfW(Phdr) *segment = &object->segments[i];
+        uintptr_t start = object->bias + segment->p_vaddr;
+        if (segment->p_type == PT_DYNAMIC)
+            object->dynamic = (const ElfW(Dyn) *)start;
+        if (segment->p_type == PT_LOAD) {
+            object->start = mw_min(object->start, start);
+            object->end = mw_max(object->end, start + segment->p_memsz);
+        }
+    }
+    object->symbols = mw_object_table(object, DT_SYMTAB);
+    object->strings = mw_object_table(object, DT_STRTAB);
+    object->versions = mw_object_table(object, DT_VERSYM);
+    object->gnu_hash = mw_object_table(object, DT_GNU_HASH);
+    object->sysv_hash = object->gnu_hash ? NULL : mw_object_table(object, DT_HASH);
+    const char *soname = string_entry(object, DT_SONAME, "");
+    object->soname = soname ? soname : "";
+}
+
+struct search {
+    mw_object_test *test;
+    void *data;
+    unsigned position;
+    struct mw_object object;
+};
+
+static int visit(struct dl_phdr_info *info, size_t size, void *data)
+{
+    struct search *search = data;
+
+    (void)size;
+    describe(info, search->position++, &search->object);
+    return search->test(&search->object, search->data);
+}
+
+/* Taken on the first search, which memweir's constructor makes before anything can be dlopened. */
+static atomic_uint initial_count, own_position;
+
+static int count_initial(struct dl_phdr_info *info, size_t size, void *data)
+{
+    unsigned *count = data;
+    struct mw_object object;
+
+    (void)size;
+    describe(info, (*count)++, &object);
+    if (mw_object_holds(&object, &own_position))
+        own_position = object.position;
+    return 0;
+}
+
+bool mw_object_find(mw_object_test *test, void *data, struct mw_object *found)
+{
+    struct search search = {.test = test, .data = data};
+
+    if (!initial_count) {
+        unsigned count = 0;
+        dl_iterate_phdr(count_initial, &count);
+        initial_count = count;
+    }
+    if (!dl_iterate_phdr(visit, &search))
+        return false;
+    if (found)
+        *found = search.object;
+    return true;
+}
+
+bool mw_object_is_initial(const struct mw_object *object)
+{
+    return object->position < initial_count;
+}
+
+bool mw_object_follows_memweir(const struct mw_object *object)
+{
+    return object->position > own_position;
+}
+
+static bool holds(const struct mw_object *object, void *address)
+{
+    return mw_object_holds(object, address);
+}
+
+bool mw_object_at(const void *address, struct mw_object *found)
+{
+    return mw_object_find(holds, (void *)address, found);
+}
+
+static bool is_named(const struct mw_object *object, void *soname)
+{
+    return strcmp(object->soname, soname) == 0;
+}
+
+bool mw_object_named(const char *soname, struct mw_object *found)
+{
+    return mw_object_find(is_named, (void *)soname, found);
+}
+
+/* Each of these gives the index after `last` (0 to start) in the name's hash chain, or 0. */
+
+static uint32_t next_in_gnu_chain(const uint32_t *table, const char *name, uint32_t last)
+{
+    uint32_t bucket_count = table[0], first_hashed = table[1], filter_words = table[2];
+    const uint32_t *buckets = table + 4 + filter_words * (sizeof(ElfW(Addr)) / sizeof *table);
+    uint32_t hash = 5381;
+
+    if (last)
+        return buckets[bucket_count + last - first_hashed] & 1 ? 0 : last + 1;
+    for (; *name; name++)
+        hash = hash * 33 + (unsigned char)*name;
+    return bucket_count ? buckets[hash % bucket_count] : 0;
+}
+
+static uint32_t next_in_sysv_chain(const uint32_t *table, const char *name, uint32_t last)
+{
+    uint32_t bucket_count = table[0], hash = 0;
+    const uint32_t *buckets = table + 2;
+
+    if (last)
+        return buckets[bucket_count + last];
+    for (; *name; name++) {
+        hash = (hash << 4) + (unsigned char)*name;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    return bucket_count ? buckets[hash % bucket_count] : 0;
+}
+
+ElfW(Sym) * mw_object_definition(const struct mw_object *object, const char *name, ElfW(Sym) * last)
+{
+    uint32_t index = last ? (uint32_t)(last - object->symbols) : 0;
+
+    if (!object->symbols || !object->strings || !(object->gnu_hash || object->sysv_hash))
+        return NULL;
+    while ((index = object->gnu_hash ? next_in_gnu_chain(object->gnu_hash, name, index)
+                                     : next_in_sysv_chain(object->sysv_hash, name, index))) {
+        ElfW(Sym) *symbol = &object->symbols[index];
+        if (symbol->st_shndx != SHN_UNDEF && strcmp(object->strings + symbol->st_name, name) == 0)
+            return symbol;
+    }
+    return NULL;
+}
+
+void *mw_object_symbol(const struct mw_object *object, const char *name)
+{
+    ElfW(Sym) *symbol = NULL;
+
+    while ((symbol = mw_object_definition(object, name, symbol))) {
+        if (object->versions && object->versions[symbol - object->symbols] & HIDDEN_VERSION)
+            continue;
+        void *address = (void *)(object->bias + symbol->st_value);
+        if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+            return ((void *(*)(uint64_t))address)(0);
+        return address;
+    }
+    return NULL;
+}
+
+static bool is_next(const struct mw_object *object, void *name)
+{
+    return mw_object_follows_memweir(object) && mw_object_symbol(object, name);
+}
+
+void *mw_next_symbol(const char *name)
+{
+    struct mw_object object;
+
+    return mw_object_find(is_next, (void *)name, &object) ? mw_object_symbol(&object, name) : NULL;
+}

@@ -1,0 +1,53 @@
+/* The loaded objects and their dynamic symbols, read in place. dlsym and dladdr cannot serve on a
+ * hook path: they allocate, and they clear the message that dlerror() is holding for the program. */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+
+/* Valid for as long as the object stays loaded. */
+struct mw_object {
+    unsigned position; /* in load order; the executable is 0 */
+    uintptr_t bias, start, end;
+    const char *path;   /* empty for the executable */
+    const char *soname; /* empty if it has none */
+    const ElfW(Phdr) * segments;
+    unsigned segment_count;
+    const ElfW(Dyn) * dynamic;
+    ElfW(Sym) * symbols;
+    const char *strings;
+    const ElfW(Versym) * versions;
+    const uint32_t *gnu_hash, *sysv_hash;
+};
+
+typedef bool mw_object_test(const struct mw_object *object, void *data);
+
+/* Finds the first object, in load order, that passes. The loader's list is locked meanwhile, so
+ * the test must not load anything. `found` may be NULL. */
+bool mw_object_find(mw_object_test *test, void *data, struct mw_object *found);
+bool mw_object_at(const void *address, struct mw_object *found);
+bool mw_object_named(const char *soname, struct mw_object *found);
+
+static inline bool mw_object_holds(const struct mw_object *object, const void *address)
+{
+    return (uintptr_t)address >= object->start && (uintptr_t)address < object->end;
+}
+
+/* The address that an entry of the dynamic section points to, or NULL. */
+void *mw_object_table(const struct mw_object *object, ElfW(Sxword) tag);
+
+/* The first library that the object needs whose name starts with `prefix`, or NULL. */
+const char *mw_object_needs(const struct mw_object *object, const char *prefix);
+
+/* Steps through the object's definitions of `name`, one for each version. Start with NULL. */
+ElfW(Sym) * mw_object_definition(const struct mw_object *object, const char *name, ElfW(Sym) * last);
+
+/* What dlsym would find in this object alone, or NULL. */
+void *mw_object_symbol(const struct mw_object *object, const char *name);
+
+/* The first definition in an object that was loaded after memweir, or NULL. */
+void *mw_next_symbol(const char *name);
+
+/* Whether the object was preloaded or linked, which puts it in the global scope for good. */
+bool mw_object_is_initial(const struct mw_object *object);
+bool mw_object_follows_memweir(const struct mw_object *object);

@@ -1,0 +1,46 @@
+/* The one table behind the launcher's flags, the library's variables, --help and the manual. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/text.h"
+
+/* Choices are numbered in the order that the table lists them. The first is the default. */
+enum { MW_HOST_JEMALLOC, MW_HOST_OFF };
+enum { MW_ARENA_BLOCKS, MW_ARENA_OFF };
+
+struct mw_config {
+    int host;
+    int arena;
+    bool stats;
+};
+
+enum mw_option_kind { MW_OPTION_CHOICE, MW_OPTION_SWITCH };
+
+struct mw_option {
+    const char *name;     /* the flag, without its dashes */
+    const char *variable; /* the same setting in the environment */
+    enum mw_option_kind kind;
+    size_t offset;      /* in struct mw_config, where zero is the default */
+    const char *values; /* as --help shows them, separated by '|' */
+    const char *help;
+};
+
+extern const struct mw_option mw_options[];
+extern const size_t mw_option_count;
+
+/* Set by the launcher to the process id that the command gets. */
+#define MW_LAUNCHED_VARIABLE "MEMWEIR_INTERNAL_PID"
+
+/* Stores `value`, or returns false and leaves `config` alone. */
+bool mw_option_parse(const struct mw_option *option, const char *value, struct mw_config *config);
+
+/* Adds a phrase that lists what is valid, such as "jemalloc or off". */
+void mw_option_describe(const struct mw_option *option, struct mw_text *text);
+
+/* The library's settings. Written once, by mw_config_load(), before any thread can start. */
+extern MW_HIDDEN struct mw_config mw_config;
+
+/* Reads the environment on the first call. A bad value gets a warning and the default. */
+void mw_config_load(void);

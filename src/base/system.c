@@ -1,0 +1,127 @@
+#include "base/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+extern void *__libc_stack_end;
+
+/* System calls are made directly: another preload's open() or mmap() may allocate. */
+
+void *mw_map(size_t size)
+{
+    int saved = errno;
+    void *pages = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
+
+    /* These tables are sparse, and a huge page would make all of one resident. */
+    if (pages != MAP_FAILED)
+        syscall(SYS_madvise, pages, size, MADV_NOHUGEPAGE);
+    errno = saved;
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+void mw_unmap(void *pages, size_t size)
+{
+    int saved = errno;
+
+    if (pages)
+        syscall(SYS_munmap, pages, size);
+    errno = saved;
+}
+
+uint64_t mw_milliseconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+void mw_sleep_microseconds(uint64_t microseconds)
+{
+    int saved = errno;
+    struct timespec span = {(time_t)(microseconds / 1000000),
+                            (long)(microseconds % 1000000) * 1000};
+
+    syscall(SYS_nanosleep, &span, NULL);
+    errno = saved;
+}
+
+const char *mw_getenv(const char *name)
+{
+    size_t length = strlen(name);
+    char **entry = environ;
+    static bool libc_started;
+
+    if (entry) {
+        libc_started = true;
+    } else if (!libc_started) {
+        /* The kernel's start-up block: argc, the arguments, NULL, the environment. */
+        long *block = __libc_stack_end;
+        entry = (char **)(block + 1 + block[0] + 1);
+    }
+    for (; entry && *entry; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
+
+bool mw_read_file(const char *path, char *text, size_t capacity)
+{
+    int saved = errno;
+    long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    size_t length = 0;
+
+    if (file >= 0) {
+        long got;
+        while ((got = syscall(SYS_read, file, text + length, capacity - 1 - length)) > 0)
+            length += (size_t)got;
+        syscall(SYS_close, file);
+    }
+    text[length] = '\0';
+    errno = saved;
+    return file >= 0;
+}
+
+uint64_t mw_proc_number(const char *path, const char *label)
+{
+    char text[4096] = "\n";
+    uint64_t number = 0;
+
+    mw_read_file(path, text + 1, sizeof text - 1);
+    const char *at = strstr(text + 1, label);
+    while (at && at[-1] != '\n')
+        at = strstr(at + 1, label);
+    if (!at)
+        return 0;
+    at += strlen(label);
+    for (at += strspn(at, " \t"); *at >= '0' && *at <= '9'; at++)
+        number = number * 10 + (uint64_t)(*at - '0');
+    return number;
+}
+
+bool mw_start_thread(void *(*run)(void *), const char *name)
+{
+    int saved = errno;
+    sigset_t all, before;
+    pthread_t thread;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started) {
+        pthread_setname_np(thread, name);
+        pthread_detach(thread);
+    }
+    errno = saved;
+    return started;
+}

@@ -1,0 +1,27 @@
+/* The kernel's services, in forms that are safe on a hook path: none of them allocates, changes
+ * errno or is a cancellation point. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zeroed pages for bookkeeping, which cost nothing until touched. NULL when there are none. */
+void *mw_map(size_t size);
+void mw_unmap(void *pages, size_t size);
+
+/* A monotonic clock that is cheap to read and good to a few milliseconds. */
+uint64_t mw_milliseconds(void);
+void mw_sleep_microseconds(uint64_t microseconds);
+
+/* Like getenv, but also works before libc's constructor has run. */
+const char *mw_getenv(const char *name);
+
+/* Reads the start of a file as a string. Returns false if it cannot be opened. */
+bool mw_read_file(const char *path, char *text, size_t capacity);
+
+/* The number after `label` at the start of a line of a file in /proc, or 0. */
+uint64_t mw_proc_number(const char *path, const char *label);
+
+/* Starts a detached thread that no signal is delivered to. This one does allocate. */
+bool mw_start_thread(void *(*run)(void *), const char *name);

@@ -1,0 +1,114 @@
+#include "base/table.h"
+
+#include <string.h>
+
+#include "base/system.h"
+
+enum { FIRST_BUCKET_BITS = 9, SLAB_SIZE = 64 * 1024, SLAB_HEADER_SIZE = 64 };
+
+struct mw_table_slab {
+    struct mw_table_slab *next;
+};
+
+static size_t bucket_count(const struct mw_table *table)
+{
+    return table->buckets ? (size_t)1 << table->bucket_bits : 0;
+}
+
+static void link_entry(struct mw_table *table, struct mw_entry *entry)
+{
+    struct mw_entry **bucket = &table->buckets[mw_table_bucket(table, entry->key)];
+
+    entry->next = *bucket;
+    *bucket = entry;
+}
+
+/* A failure only leaves the chains longer. */
+static void add_buckets(struct mw_table *table)
+{
+    struct mw_entry **old = table->buckets;
+    size_t old_count = bucket_count(table);
+    unsigned bits = old ? table->bucket_bits + 1 : FIRST_BUCKET_BITS;
+    struct mw_entry **buckets = mw_map(sizeof(void *) << bits);
+
+    if (!buckets)
+        return;
+    table->buckets = buckets;
+    table->bucket_bits = bits;
+    for (size_t i = 0; i < old_count; i++) {
+        for (struct mw_entry *entry = old[i], *next; entry; entry = next) {
+            next = entry->next;
+            link_entry(table, entry);
+        }
+    }
+    mw_unmap(old, old_count * sizeof(void *));
+}
+
+static void add_slab(struct mw_table *table)
+{
+    struct mw_table_slab *slab = mw_map(SLAB_SIZE);
+
+    if (!slab)
+        return;
+    slab->next = table->slabs;
+    table->slabs = slab;
+    for (size_t at = SLAB_HEADER_SIZE; at + table->record_size <= SLAB_SIZE;
+         at += table->record_size) {
+        struct mw_entry *entry = (struct mw_entry *)((char *)slab + at);
+        entry->next = table->spare;
+        table->spare = entry;
+    }
+}
+
+void *mw_table_add(struct mw_table *table, uint64_t key)
+{
+    if (2 * table->count >= bucket_count(table))
+        add_buckets(table);
+    if (!table->spare)
+        add_slab(table);
+    struct mw_entry *entry = table->spare;
+    if (!entry || !table->buckets)
+        return NULL;
+    table->spare = entry->next;
+    memset(entry, 0, table->record_size);
+    entry->key = key;
+    link_entry(table, entry);
+    table->count++;
+    return entry;
+}
+
+void mw_table_remove(struct mw_table *table, void *record)
+{
+    struct mw_entry *entry = record;
+    struct mw_entry **link = &table->buckets[mw_table_bucket(table, entry->key)];
+
+    while (*link != entry)
+        link = &(*link)->next;
+    *link = entry->next;
+    entry->next = table->spare;
+    table->spare = entry;
+    table->count--;
+}
+
+void *mw_table_next(const struct mw_table *table, const void *record)
+{
+    const struct mw_entry *entry = record;
+
+    if (entry && entry->next)
+        return entry->next;
+    for (size_t i = entry ? mw_table_bucket(table, entry->key) + 1 : 0; i < bucket_count(table);
+         i++)
+        if (table->buckets[i])
+            return table->buckets[i];
+    return NULL;
+}
+
+void mw_table_clear(struct mw_table *table)
+{
+    for (struct mw_table_slab *slab = table->slabs, *next; slab; slab = next) {
+        next = slab->next;
+        mw_unmap(slab, SLAB_SIZE);
+    }
+    mw_unmap(table->buckets, bucket_count(table) * sizeof(void *));
+    *table = (struct mw_table){.record_size = table->record_size};
+}

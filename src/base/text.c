@@ -1,0 +1,97 @@
+#include "base/text.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+static void add_char(struct mw_text *text, char c)
+{
+    if (text->length + 1 < sizeof text->chars)
+        text->chars[text->length++] = c;
+    text->chars[text->length] = '\0';
+}
+
+static void add_number(struct mw_text *text, uint64_t number, unsigned radix, unsigned min_digits)
+{
+    char digits[20];
+    unsigned count = 0;
+
+    for (; number || count < min_digits; number /= radix)
+        digits[count++] = "0123456789abcdef"[number % radix];
+    while (count)
+        add_char(text, digits[--count]);
+}
+
+static void add_escaped(struct mw_text *text, const char *string)
+{
+    const unsigned char *start = (const unsigned char *)(string ? string : "(null)");
+
+    for (const unsigned char *at = start; *at; at++) {
+        /* U+0080 to U+009F are control characters too. */
+        bool c1 = (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) ||
+                  (at > start && at[-1] == 0xc2 && at[0] >= 0x80 && at[0] < 0xa0);
+        if (*at < ' ' || *at == 0x7f || c1) {
+            add_char(text, '\\');
+            add_char(text, 'x');
+            add_number(text, *at, 16, 2);
+        } else {
+            add_char(text, (char)*at);
+        }
+    }
+}
+
+void mw_text_add_list(struct mw_text *text, const char *format, va_list arguments)
+{
+    for (; *format; format++) {
+        if (*format != '%' || *++format == '%') {
+            add_char(text, *format);
+            continue;
+        }
+        bool wide = *format == 'l' || *format == 'z';
+        format += wide;
+        if (*format == 's') {
+            add_escaped(text, va_arg(arguments, const char *));
+        } else if (*format == 'p') {
+            add_char(text, '0');
+            add_char(text, 'x');
+            add_number(text, (uintptr_t)va_arg(arguments, void *), 16, 1);
+        } else if (*format == 'd') {
+            long number = wide ? va_arg(arguments, long) : va_arg(arguments, int);
+            if (number < 0)
+                add_char(text, '-');
+            add_number(text, number < 0 ? -(uint64_t)number : (uint64_t)number, 10, 1);
+        } else {
+            uint64_t number = wide ? va_arg(arguments, unsigned long) : va_arg(arguments, unsigned);
+            add_number(text, number, *format == 'x' ? 16 : 10, 1);
+        }
+    }
+}
+
+void mw_text_add(struct mw_text *text, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    mw_text_add_list(text, format, arguments);
+    va_end(arguments);
+}
+
+struct mw_size_text mw_size_text(uint64_t bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    struct mw_size_text result;
+    struct mw_text text;
+
+    text.length = 0;
+    if (bytes < MW_KIB) {
+        mw_text_add(&text, "%lu B", bytes);
+    } else {
+        unsigned unit = 0;
+        uint64_t tenths;
+        while ((tenths = (uint64_t)((double)bytes / (double)(MW_KIB << 10 * unit) * 10 + 0.5)) >=
+               10240)
+            unit++;
+        mw_text_add(&text, "%lu.%lu %s", tenths / 10, tenths % 10, units[unit]);
+    }
+    memcpy(result.chars, text.chars, text.length + 1);
+    return result;
+}

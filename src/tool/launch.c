@@ -1,0 +1,51 @@
+#include "tool/launch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/message.h"
+#include "base/options.h"
+#include "tool/environment.h"
+#include "tool/library.h"
+
+enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
+
+/* Puts `library` first and keeps the rest, less any other copy of memweir: two would each wrap
+ * the other. */
+static void set_preload(const char *library)
+{
+    const char *existing = getenv("LD_PRELOAD");
+    char *rest = mw_format("%s", existing ? existing : "");
+    char *list = mw_format("%s", library);
+    char *position;
+
+    for (char *entry = strtok_r(rest, " :", &position); entry;
+         entry = strtok_r(NULL, " :", &position)) {
+        if (strcmp(basename(entry), basename(library)) == 0)
+            continue;
+        char *longer = mw_format("%s:%s", list, entry);
+        free(list);
+        list = longer;
+    }
+    mw_export("LD_PRELOAD", list);
+    free(list);
+    free(rest);
+}
+
+int mw_launch(char **command)
+{
+    char *pid = mw_format("%d", getpid());
+
+    set_preload(mw_preloadable_library());
+    if (getenv("MEMWEIR_STATS"))
+        mw_export(MW_LAUNCHED_VARIABLE, pid);
+    free(pid);
+    execvp(command[0], command);
+
+    int error = errno;
+    bool searched = error == ENOENT && !strchr(command[0], '/');
+    mw_say("%s: %s", command[0], searched ? "command not found" : strerror(error));
+    return error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}

@@ -1,0 +1,4 @@
+#pragma once
+
+/* Replaces this process with the command, under memweir. Returns an exit status if it cannot. */
+int mw_launch(char **command);

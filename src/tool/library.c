@@ -1,0 +1,101 @@
+#include "tool/library.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/message.h"
+#include "tool/environment.h"
+
+#define LIBRARY "libmemweir.so"
+
+/* The loader splits LD_PRELOAD at spaces and colons, and expands $ORIGIN and $LIB. */
+static bool loader_accepts(const char *path)
+{
+    return !strpbrk(path, " :$");
+}
+
+static char *find_library(void)
+{
+    char *folder = realpath("/proc/self/exe", NULL);
+
+    if (!folder) {
+        mw_say("cannot find itself through /proc/self/exe: %s.", strerror(errno));
+        exit(MW_STATUS_FAILED);
+    }
+    *strrchr(folder, '/') = '\0';
+    char *library = mw_format("%s/" LIBRARY, folder);
+    free(folder);
+    if (access(library, R_OK) != 0) {
+        mw_say("cannot read %s: %s.", library, strerror(errno));
+        exit(MW_STATUS_FAILED);
+    }
+    return library;
+}
+
+/* Whoever can write to the folder can put code into the user's jobs. */
+static bool make_private_folder(const char *path)
+{
+    struct stat status;
+
+    return (mkdir(path, 0700) == 0 || errno == EEXIST) && lstat(path, &status) == 0 &&
+           S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & 022);
+}
+
+static uint64_t hash_of(const char *text)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+/* Links to the library's folder from under `parent`. Ranks that race make the same link. */
+static char *link_under(const char *parent, const char *target)
+{
+    if (!parent || parent[0] != '/' || !loader_accepts(parent))
+        return NULL;
+    char *folder = mw_format("%s/memweir-%u", parent, geteuid());
+    char *link = mw_format("%s/%016lx", folder, hash_of(target));
+    char found[PATH_MAX] = "";
+    char *library = NULL;
+
+    if (make_private_folder(folder) && (symlink(target, link) == 0 || errno == EEXIST) &&
+        readlink(link, found, sizeof found - 1) > 0 && strcmp(found, target) == 0)
+        library = mw_format("%s/" LIBRARY, link);
+    free(folder);
+    free(link);
+    return library;
+}
+
+const char *mw_preloadable_library(void)
+{
+    static char *library;
+
+    library = find_library();
+    if (loader_accepts(library))
+        return library;
+
+    char *folder = library;
+    *strrchr(folder, '/') = '\0';
+    char *cache = mw_format("%s/.cache", getenv("HOME") ? getenv("HOME") : "/nonexistent");
+    /* The home folder first: other nodes see it, and nothing sweeps it during a long job. */
+    const char *parents[] = {getenv("XDG_CACHE_HOME"), cache, getenv("TMPDIR"), "/tmp"};
+    library = NULL;
+    for (size_t i = 0; i < MW_COUNT(parents) && !library; i++)
+        library = link_under(parents[i], folder);
+    if (!library) {
+        mw_say("LD_PRELOAD cannot hold a path with a space, colon or $, such as %s, and there is "
+               "no private folder for a link to it. Set TMPDIR to one, or move memweir.",
+               folder);
+        exit(MW_STATUS_FAILED);
+    }
+    free(cache);
+    free(folder);
+    return library;
+}
