@@ -1,1 +1,110 @@
-# The library and the launcher.
+src_include = include_directories('.', '../include')
+version_argument = '-DMW_VERSION="@0@"'.format(meson.project_version())
+
+base_sources = files(
+  'base/loader.c',
+  'base/lock.c',
+  'base/message.c',
+  'base/objects.c',
+  'base/options.c',
+  'base/system.c',
+  'base/table.c',
+  'base/text.c',
+)
+
+arena_sources = files(
+  'arena/arena.c',
+  'arena/budget.c',
+  'arena/evict.c',
+  'arena/idle.c',
+  'arena/ledger.c',
+  'arena/verify.c',
+)
+
+host_sources = files(
+  'host/host.c',
+  'host/jemalloc_system.c',
+  'host/pages.c',
+)
+
+gpu_sources = files(
+  'gpu/capture.c',
+  'gpu/context.c',
+  'gpu/device.c',
+  'gpu/driver.c',
+  'gpu/gate.c',
+  'gpu/gpu.c',
+  'gpu/lifecycle.c',
+  'gpu/pinned.c',
+  'gpu/pointers.c',
+  'gpu/pressure.c',
+  'gpu/routes.c',
+  'gpu/runtime.c',
+  'gpu/sharing.c',
+  'gpu/timer.c',
+  'gpu/upstream.c',
+  'gpu/work.c',
+)
+
+interpose_sources = files(
+  'interpose/driver.c',
+  'interpose/loader.c',
+  'interpose/malloc.c',
+  'interpose/process.c',
+  'interpose/runtime.c',
+  'interpose/trampolines.S',
+)
+
+tool_sources = files(
+  'tool/environment.c',
+  'tool/launch.c',
+  'tool/library.c',
+  'tool/main.c',
+)
+
+jemalloc_archive = get_option('jemalloc_archive')
+if jemalloc_archive == ''
+  found = run_command(cc.cmd_array(), '-print-file-name=libjemalloc_pic.a', check: true)
+  jemalloc_archive = found.stdout().strip()
+endif
+if not import('fs').is_file(jemalloc_archive)
+  error('libjemalloc_pic.a was not found. Run scripts/memweir, or set -Djemalloc_archive=PATH.')
+endif
+
+# Without its constructor, jemalloc starts only if memweir uses it.
+jemalloc = custom_target(
+  input: [jemalloc_archive, 'host/jemalloc.symbols'],
+  output: 'libjemalloc_renamed.a',
+  command: [
+    find_program('objcopy'),
+    '--redefine-syms=@INPUT1@',
+    '--remove-section=.init_array',
+    '@INPUT0@',
+    '@OUTPUT@',
+  ],
+)
+
+exports = meson.current_source_dir() / 'interpose/exports.map'
+libmemweir = shared_library(
+  'memweir',
+  base_sources + arena_sources + host_sources + gpu_sources + interpose_sources,
+  jemalloc,
+  include_directories: src_include,
+  c_args: [version_argument, '-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-plt'],
+  gnu_symbol_visibility: 'hidden',
+  dependencies: [threads, libdl, cc.find_library('m')],
+  link_args: [
+    '-static-libgcc',
+    '-Wl,--version-script=' + exports,
+    '-Wl,-Bsymbolic-functions,--gc-sections',
+    '-Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,initfirst',
+  ],
+  link_depends: exports,
+)
+
+memweir = executable(
+  'memweir',
+  base_sources + tool_sources,
+  include_directories: src_include,
+  c_args: version_argument,
+)

@@ -264,8 +264,11 @@ void mw_arena_thaw(struct mw_arena *arena, bool blocks_are_gone)
 
 struct mw_arena_stats mw_arena_stats(struct mw_arena *arena)
 {
-    mw_lock(&arena->lock);
+    bool locked = mw_lock_unless_stuck(&arena->lock);
     struct mw_arena_stats stats = arena->stats;
-    mw_unlock(&arena->lock);
+
+    stats.cached = mw_ledger_cached(arena);
+    if (locked)
+        mw_unlock(&arena->lock);
     return stats;
 }

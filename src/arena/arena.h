@@ -30,6 +30,7 @@ struct mw_arena_stats {
     uint64_t live, peak_live; /* as requested */
     uint64_t held, peak_held; /* taken from upstream, in whole pages */
     uint64_t idle;            /* the part of `held` that eviction would return */
+    uint64_t cached;          /* that, or the sum of the idle blocks if it is more */
 };
 
 struct mw_arena;
@@ -67,11 +68,11 @@ enum mw_ownership mw_arena_find(struct mw_arena *arena, uint64_t address, uint64
 /* The block's next free will be a real one. */
 void mw_arena_forbid_reuse(struct mw_arena *arena, uint64_t address);
 
-/* Evicts as little as returns `bytes` upstream. Returns whether it evicted anything. */
-bool mw_arena_release(struct mw_arena *arena, uint64_t bytes);
+/* Evicts as little as returns `bytes` upstream. Returns how much that was. */
+uint64_t mw_arena_release(struct mw_arena *arena, uint64_t bytes);
 
-/* Waits for other threads' evictions and for a thaw. Returns the number of evictions so far. */
-uint64_t mw_arena_await_evictions(struct mw_arena *arena);
+/* Waits for other threads' evictions and for a thaw. */
+void mw_arena_await_evictions(struct mw_arena *arena);
 
 /* Evicts what has lain idle too long, if that adds no wait. True while more than the base is. */
 bool mw_arena_expire(struct mw_arena *arena);
@@ -81,6 +82,7 @@ bool mw_arena_expire(struct mw_arena *arena);
 uint64_t mw_arena_freeze(struct mw_arena *arena);
 void mw_arena_thaw(struct mw_arena *arena, bool blocks_are_gone);
 
+/* Safe in a signal handler. */
 struct mw_arena_stats mw_arena_stats(struct mw_arena *arena);
 
 /* Returns the name of the first broken invariant, or NULL. */

@@ -149,13 +149,13 @@ bool mw_arena_expire(struct mw_arena *arena)
     return wanted;
 }
 
-bool mw_arena_release(struct mw_arena *arena, uint64_t bytes)
+uint64_t mw_arena_release(struct mw_arena *arena, uint64_t bytes)
 {
-    bool evicted = false;
+    uint64_t released = 0;
 
     mw_lock(&arena->lock);
-    while (bytes) {
-        uint64_t wanted = mw_min(mw_max(bytes, MW_DEVICE_PAGE), MW_LARGEST_BLOCK);
+    while (released < bytes) {
+        uint64_t wanted = mw_min(mw_max(bytes - released, MW_DEVICE_PAGE), MW_LARGEST_BLOCK);
         struct mw_block *block = mw_idle_smallest_from(&arena->idle, mw_class_of(wanted));
         if (!block && !(block = mw_idle_largest(&arena->idle)))
             break;
@@ -164,21 +164,19 @@ bool mw_arena_release(struct mw_arena *arena, uint64_t bytes)
             returned = block->page->blocks == 1 ? MW_DEVICE_PAGE : 0;
         if (!evict(arena, block))
             break;
-        bytes = mw_excess(bytes, returned);
-        evicted = true;
+        released += returned;
     }
     mw_unlock(&arena->lock);
-    return evicted;
+    return released;
 }
 
-uint64_t mw_arena_await_evictions(struct mw_arena *arena)
+void mw_arena_await_evictions(struct mw_arena *arena)
 {
     for (unsigned round = 0;; mw_back_off(&round)) {
         mw_lock(&arena->lock);
         bool busy = arena->evicting || arena->frozen;
-        uint64_t evictions = arena->stats.evictions;
         mw_unlock(&arena->lock);
         if (!busy)
-            return evictions;
+            return;
     }
 }

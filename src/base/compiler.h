@@ -1,5 +1,6 @@
 #pragma once
 
+#include <errno.h>
 #include <stdint.h>
 
 #define MW_EXPORT __attribute__((visibility("default")))
@@ -41,4 +42,11 @@ static inline uint64_t mw_excess(uint64_t a, uint64_t b)
 static inline uint64_t mw_round_up(uint64_t value, uint64_t grain)
 {
     return (value + grain - 1) & ~(grain - 1);
+}
+
+/* Declares a guard that puts errno back when the scope ends. */
+#define MW_KEEP_ERRNO int mw_kept_errno __attribute__((cleanup(mw_restore_errno), unused)) = errno
+static inline void mw_restore_errno(const int *kept)
+{
+    errno = *kept;
 }

@@ -32,3 +32,13 @@ void mw_lock_contended(struct mw_lock *lock)
            atomic_exchange_explicit(&lock->held, true, memory_order_acquire))
         mw_back_off(&round);
 }
+
+bool mw_lock_unless_stuck(struct mw_lock *lock)
+{
+    unsigned round = 0;
+
+    for (int tries = 0; tries < 1000; tries++, mw_back_off(&round))
+        if (!atomic_exchange_explicit(&lock->held, true, memory_order_acquire))
+            return true;
+    return false;
+}

@@ -22,6 +22,9 @@ static inline void mw_lock(struct mw_lock *lock)
         mw_lock_contended(lock);
 }
 
+/* For a reader that may be a signal handler on top of the holder: gives up after about 0.1 s. */
+bool mw_lock_unless_stuck(struct mw_lock *lock);
+
 static inline void mw_unlock(struct mw_lock *lock)
 {
     atomic_store_explicit(&lock->held, false, memory_order_release);

@@ -1,0 +1,96 @@
+/* The part of the driver's binary interface that memweir uses. It is declared here, not taken from
+ * cuda.h, because one build serves every driver and needs no toolkit. A test compares the two. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef int CUresult;
+typedef uint64_t CUdeviceptr;
+typedef struct CUctx_st *CUcontext;
+typedef struct CUstream_st *CUstream;
+typedef struct CUevent_st *CUevent;
+typedef struct {
+    char reserved[64];
+} CUipcMemHandle;
+
+enum {
+    CUDA_SUCCESS = 0,
+    CUDA_ERROR_OUT_OF_MEMORY = 2,
+    CUDA_ERROR_NOT_INITIALIZED = 3,
+    CUDA_ERROR_NOT_READY = 600,
+    CUDA_ERROR_STREAM_CAPTURE_INVALIDATED = 901,
+    CUDA_ERROR_STREAM_CAPTURE_UNJOINED = 904,
+
+    CU_POINTER_ATTRIBUTE_CONTEXT = 1,
+    CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
+    CU_POINTER_ATTRIBUTE_P2P_TOKENS = 5,
+    CU_POINTER_ATTRIBUTE_BUFFER_ID = 7,
+    CU_POINTER_ATTRIBUTE_RANGE_START_ADDR = 11,
+    CU_POINTER_ATTRIBUTE_RANGE_SIZE = 12,
+
+    CU_MEMORYTYPE_DEVICE = 2,
+    CU_MEM_LOCATION_TYPE_DEVICE = 1,
+    CU_STREAM_NON_BLOCKING = 1,
+    CU_STREAM_CAPTURE_MODE_RELAXED = 2,
+    CU_STREAM_CAPTURE_STATUS_NONE = 0,
+    CU_EVENT_DISABLE_TIMING = 2,
+    CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM = 2,
+};
+
+/* Offsets of srcDevice and dstDevice in CUDA_MEMCPY2D, and in CUDA_MEMCPY3D and its _PEER. */
+enum {
+    MW_COPY_2D_SOURCE = 32,
+    MW_COPY_2D_DESTINATION = 88,
+    MW_COPY_3D_SOURCE = 48,
+    MW_COPY_3D_DESTINATION = 136,
+};
+
+#define CU_STREAM_LEGACY ((CUstream)1)
+#define CU_STREAM_PER_THREAD ((CUstream)2)
+
+typedef struct {
+    int type, requestedHandleTypes;
+    struct {
+        int type, id;
+    } location;
+    void *win32HandleMetaData;
+    unsigned char allocFlags[8];
+} CUmemAllocationProp;
+
+/* Hooked, with these types. */
+CUresult cuGetProcAddress(const char *name, void **function, int version, uint64_t flags);
+CUresult cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags,
+                             int *found);
+CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size);
+CUresult cuMemAllocPitch_v2(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
+                            unsigned element_size);
+CUresult cuMemFree_v2(CUdeviceptr pointer);
+CUresult cuMemGetInfo_v2(size_t *available, size_t *total);
+CUresult cuMemAllocHost_v2(void **out, size_t size);
+CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags);
+CUresult cuMemFreeHost(void *pointer);
+CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr pointer);
+CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr pointer);
+CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values,
+                                CUdeviceptr pointer);
+CUresult cuIpcOpenMemHandle(CUdeviceptr *out, CUipcMemHandle handle, unsigned flags);
+CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *out, CUipcMemHandle handle, unsigned flags);
+
+/* The types of the calls that memweir makes on its own behalf. */
+#define MW_TYPE(name) mw_##name##_type
+typedef CUresult MW_TYPE(cuCtxGetCurrent)(CUcontext *context);
+typedef CUresult MW_TYPE(cuCtxGetDevice)(int *device);
+typedef CUresult MW_TYPE(cuCtxPushCurrent_v2)(CUcontext context);
+typedef CUresult MW_TYPE(cuCtxPopCurrent_v2)(CUcontext *context);
+typedef CUresult MW_TYPE(cuCtxSynchronize)(void);
+typedef CUresult MW_TYPE(cuCtxRecordEvent)(CUcontext context, CUevent event);
+typedef CUresult MW_TYPE(cuDevicePrimaryCtxGetState)(int device, unsigned *flags, int *active);
+typedef CUresult MW_TYPE(cuDeviceTotalMem_v2)(size_t *total, int device);
+typedef CUresult MW_TYPE(cuEventCreate)(CUevent *event, unsigned flags);
+typedef CUresult MW_TYPE(cuEventDestroy_v2)(CUevent event);
+typedef CUresult MW_TYPE(cuEventQuery)(CUevent event);
+typedef CUresult MW_TYPE(cuStreamGetCtx)(CUstream stream, CUcontext *context);
+typedef CUresult MW_TYPE(cuStreamIsCapturing)(CUstream stream, int *status);
+typedef CUresult MW_TYPE(cuStreamQuery)(CUstream stream);
+typedef CUresult MW_TYPE(cuThreadExchangeStreamCaptureMode)(int *mode);

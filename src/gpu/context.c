@@ -1,0 +1,122 @@
+#include "gpu/context.h"
+
+#include "base/system.h"
+#include "gpu/upstream.h"
+
+atomic_uint mw_bypass;
+_Atomic(struct mw_context *) mw_contexts;
+
+/* Guards the making and reuse of records. No driver call is made under it. */
+static struct mw_lock registry_lock;
+
+static struct mw_context *spare_record(int device)
+{
+    MW_EACH_CONTEXT (context)
+        if (!context->handle && context->device == device)
+            return context;
+
+    struct mw_context *context = mw_map(sizeof *context);
+    if (!context)
+        return NULL;
+    context->device = device;
+    for (int i = 0; i < MW_POOL_COUNT; i++)
+        context->pools[i].context = context;
+    context->pools[0].arena = mw_arena_create(&mw_device_upstream, &context->pools[0]);
+    if (!context->pools[0].arena) {
+        mw_unmap(context, sizeof *context);
+        return NULL;
+    }
+    context->next = mw_contexts;
+    mw_contexts = context;
+    return context;
+}
+
+struct mw_context *mw_context_register(CUcontext handle, int device)
+{
+    if (!mw_gpu_is_tracked())
+        return NULL;
+    mw_lock(&registry_lock);
+    struct mw_context *context = mw_context_find(handle);
+    if (!context && (context = spare_record(device)))
+        context->handle = handle;
+    mw_unlock(&registry_lock);
+    return context;
+}
+
+struct mw_context *mw_context_for(CUcontext handle)
+{
+    MW_KEEP_ERRNO;
+    struct mw_context *context = mw_context_find(handle);
+    int device;
+
+    if (context || !handle || !mw_gpu_is_tracked() ||
+        MW_DRIVER(cuCtxPushCurrent_v2)(handle) != CUDA_SUCCESS)
+        return context;
+    CUresult status = MW_DRIVER(cuCtxGetDevice)(&device);
+    MW_DRIVER(cuCtxPopCurrent_v2)(&(CUcontext){0});
+    return status == CUDA_SUCCESS ? mw_context_register(handle, device) : NULL;
+}
+
+void mw_context_retire(struct mw_context *context)
+{
+    mw_bypass -= atomic_exchange(&context->open_captures, 0);
+    context->captured = context->linked = context->failing = false;
+    context->created = context->has_non_blocking_streams = false;
+    context->handle = NULL;
+}
+
+static bool is_sticky(CUresult status)
+{
+    return status == 226 || status == 700 || status == 702 || status == 710 ||
+           (status >= 714 && status <= 719) || status == 721 || status == 810 || status == 911;
+}
+
+CUresult mw_context_note(struct mw_context *context, CUresult status)
+{
+    if (is_sticky(status) && (context || (context = mw_current_context())))
+        context->failing = true;
+    return status;
+}
+
+bool mw_visit_begin(struct mw_visit *visit, const struct mw_context *context)
+{
+    CUcontext current = NULL, wanted = context->handle;
+
+    visit->capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (!wanted || MW_DRIVER(cuCtxGetCurrent)(&current) != CUDA_SUCCESS)
+        return false;
+    visit->pushed = current != wanted;
+    if (visit->pushed && MW_DRIVER(cuCtxPushCurrent_v2)(wanted) != CUDA_SUCCESS)
+        return false;
+    if (MW_DRIVER(cuThreadExchangeStreamCaptureMode)(&visit->capture_mode) == CUDA_SUCCESS)
+        return true;
+    if (visit->pushed)
+        MW_DRIVER(cuCtxPopCurrent_v2)(&current);
+    return false;
+}
+
+void mw_visit_end(struct mw_visit *visit)
+{
+    MW_DRIVER(cuThreadExchangeStreamCaptureMode)(&visit->capture_mode);
+    if (visit->pushed)
+        MW_DRIVER(cuCtxPopCurrent_v2)(&(CUcontext){0});
+}
+
+bool mw_context_memory(const struct mw_context *context, size_t *available, size_t *total)
+{
+    struct mw_visit visit;
+
+    if (!mw_visit_begin(&visit, context))
+        return false;
+    CUresult status = MW_REAL(cuMemGetInfo_v2)(available, total);
+    mw_visit_end(&visit);
+    return status == CUDA_SUCCESS;
+}
+
+void mw_contexts_after_fork(void)
+{
+    /* The child of a process that has used CUDA cannot, and any of our locks may be held. */
+    if (mw_contexts)
+        mw_bypass |= MW_BYPASS_UNTRACKED;
+    mw_unlock(&registry_lock);
+}

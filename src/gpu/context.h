@@ -1,0 +1,116 @@
+/* What memweir knows about each CUDA context. Records are never freed, only reused for the same
+ * device, so any thread may walk the list without a lock and counters outlive their context. */
+#pragma once
+
+#include "arena/arena.h"
+#include "base/lock.h"
+#include "gpu/driver.h"
+#include "gpu/gate.h"
+
+/* One for each combination of cuMemHostAlloc's three flags, and one for cuMemAllocHost. */
+enum { MW_PINNED_KINDS = 9, MW_POOL_COUNT = 1 + MW_PINNED_KINDS };
+
+/* An arena and the kind of memory that it holds. The upstream's `owner`. */
+struct mw_pool {
+    _Atomic(struct mw_arena *) arena; /* a pinned one is made on first use */
+    struct mw_context *context;
+};
+
+struct mw_context {
+    _Atomic(CUcontext) handle; /* NULL while the record is spare */
+    struct mw_context *next;
+    int device;
+
+    /* Each of these is set once, and ends caching until the context itself ends. */
+    atomic_bool captured; /* a graph may hold pointers that were freed since */
+    atomic_bool linked;   /* another context's work may touch its blocks */
+    atomic_bool failing;  /* it has a sticky error, which a hit would hide */
+
+    atomic_bool created; /* by cuCtxCreate, so not the primary one */
+    atomic_bool has_non_blocking_streams;
+    atomic_uint open_captures;
+
+    struct mw_pool pools[MW_POOL_COUNT]; /* device memory first */
+
+    struct mw_lock pitch_lock;
+    struct mw_table pitches;
+
+    _Alignas(64) struct mw_gate gate;
+};
+
+/* Reasons for every context to make the real call. The low bits count open captures. */
+enum {
+    MW_BYPASS_CAPTURES = (1 << 24) - 1,
+    MW_BYPASS_FOR_GOOD = 1 << 24,
+    MW_BYPASS_UNTRACKED = 1 << 25, /* --arena=off, or a forked child: touch no lock */
+};
+extern MW_HIDDEN atomic_uint mw_bypass;
+extern MW_HIDDEN _Atomic(struct mw_context *) mw_contexts;
+
+static inline bool mw_gpu_is_tracked(void)
+{
+    return !(atomic_load_explicit(&mw_bypass, memory_order_relaxed) & MW_BYPASS_UNTRACKED);
+}
+
+static inline struct mw_context *mw_first_context(void)
+{
+    return mw_gpu_is_tracked() ? atomic_load_explicit(&mw_contexts, memory_order_acquire) : NULL;
+}
+
+#define MW_EACH_CONTEXT(context) \
+    for (struct mw_context *context = mw_first_context(); context; (context) = (context)->next)
+
+static inline struct mw_arena *mw_device_arena(const struct mw_context *context)
+{
+    return atomic_load_explicit(&context->pools[0].arena, memory_order_relaxed);
+}
+
+/* Whether a request may be answered without asking the driver. */
+static inline bool mw_context_may_serve(const struct mw_context *context)
+{
+    return !mw_bypass && !context->failing;
+}
+
+/* These return NULL if there is no such context, or none that can be tracked. */
+
+static inline struct mw_context *mw_context_find(CUcontext handle)
+{
+    MW_EACH_CONTEXT (context)
+        if (atomic_load_explicit(&context->handle, memory_order_acquire) == handle)
+            return handle ? context : NULL;
+    return NULL;
+}
+
+/* Finds the record or makes one. */
+struct mw_context *mw_context_for(CUcontext handle);
+struct mw_context *mw_context_register(CUcontext handle, int device);
+
+static inline struct mw_context *mw_current_context(void)
+{
+    CUcontext handle;
+
+    if (!mw_gpu_is_tracked() || MW_DRIVER(cuCtxGetCurrent)(&handle) != CUDA_SUCCESS)
+        return NULL;
+    struct mw_context *context = mw_context_find(handle);
+    return MW_LIKELY(context) ? context : mw_context_for(handle);
+}
+
+/* Makes the record spare. Its blocks must have been dropped. */
+void mw_context_retire(struct mw_context *context);
+
+/* Passes `status` on, and remembers it against the context (NULL: the current one) if sticky. */
+CUresult mw_context_note(struct mw_context *context, CUresult status);
+
+/* Brackets driver calls that memweir makes on its own behalf: the context is made current, and the
+ * thread's capture mode relaxed so that they cannot invalidate anyone's capture. */
+struct mw_visit {
+    bool pushed;
+    int capture_mode;
+};
+bool mw_visit_begin(struct mw_visit *visit, const struct mw_context *context);
+void mw_visit_end(struct mw_visit *visit);
+
+/* The driver's own free and total memory on the context's device. */
+bool mw_context_memory(const struct mw_context *context, size_t *available, size_t *total);
+
+void mw_contexts_after_fork(void);

@@ -1,0 +1,147 @@
+#include "gpu/device.h"
+
+#include "gpu/context.h"
+#include "gpu/handlers.h"
+#include "gpu/pressure.h"
+
+MW_THREAD_LOCAL unsigned mw_thread_requests;
+
+/* The pitch that the driver gave for one width and element size. */
+struct known_pitch {
+    struct mw_entry entry;
+    size_t pitch;
+};
+
+enum { MOST_KNOWN_PITCHES = 1 << 16, LARGEST_ELEMENT = 16 };
+
+/* The program's own call, as it made it. A block that comes of it is counted but never cached. */
+static MW_NOINLINE CUresult alloc_directly(struct mw_context *context, CUdeviceptr *out,
+                                           size_t size)
+{
+    uint64_t epoch = context ? mw_arena_epoch(mw_device_arena(context)) : 0;
+    CUresult status = MW_REAL(cuMemAlloc_v2)(out, size);
+
+    if (status == CUDA_SUCCESS && context && out && size - 1 < MW_LARGEST_BLOCK)
+        mw_arena_adopt(mw_device_arena(context), *out, size, epoch);
+    return status;
+}
+
+MW_INLINE CUresult alloc_in(struct mw_context *context, CUdeviceptr *out, size_t size)
+{
+    struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, size);
+    bool plain = context && out && size - 1 < MW_LARGEST_BLOCK;
+    CUresult status;
+
+    do {
+        if (MW_LIKELY(plain && mw_context_may_serve(context)))
+            status = mw_arena_alloc(mw_device_arena(context), size, out);
+        else
+            status = alloc_directly(context, out, size);
+    } while (mw_should_retry(&retry, status));
+
+    /* A driver that rounds less than we do may still have room for the exact size. */
+    if (MW_UNLIKELY(status == CUDA_ERROR_OUT_OF_MEMORY) && plain && size > MW_SMALL_LIMIT &&
+        size != mw_rounded_size(size))
+        status = alloc_directly(context, out, size);
+    return status;
+}
+
+CUresult mw_device_alloc(CUdeviceptr *out, size_t size)
+{
+    MW_KEEP_ERRNO;
+
+    mw_thread_requests++;
+    return alloc_in(mw_current_context(), out, size);
+}
+
+/* Looks the pitch up, or with `learned` not 0 remembers it. Returns 0 if it is not known. */
+static size_t pitch_for(struct mw_context *context, size_t width, unsigned element_size,
+                        size_t learned)
+{
+    if (width > MW_LARGEST_BLOCK || element_size > LARGEST_ELEMENT)
+        return 0;
+    uint64_t key = width * (LARGEST_ELEMENT + 1) + element_size;
+
+    mw_lock(&context->pitch_lock);
+    context->pitches.record_size = sizeof(struct known_pitch);
+    struct known_pitch *known = mw_table_find(&context->pitches, key);
+    if (!known && learned && context->pitches.count < MOST_KNOWN_PITCHES &&
+        (known = mw_table_add(&context->pitches, key)))
+        known->pitch = learned;
+    size_t pitch = known ? known->pitch : 0;
+    mw_unlock(&context->pitch_lock);
+    return pitch;
+}
+
+CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
+                               unsigned element_size)
+{
+    MW_KEEP_ERRNO;
+    struct mw_context *context = out && pitch && height ? mw_current_context() : NULL;
+    size_t known = context ? pitch_for(context, width, element_size, 0) : 0;
+    CUresult status;
+
+    if (known && height <= MW_LARGEST_BLOCK / known) {
+        status = alloc_in(context, out, known * height);
+        if (status == CUDA_SUCCESS)
+            *pitch = known;
+        return status;
+    }
+
+    /* Only the driver knows its pitch, so the first request for each width goes to it. */
+    struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, width * height);
+    uint64_t epoch = context ? mw_arena_epoch(mw_device_arena(context)) : 0;
+    do
+        status = MW_REAL(cuMemAllocPitch_v2)(out, pitch, width, height, element_size);
+    while (mw_should_retry(&retry, status));
+    if (status == CUDA_SUCCESS && context && *pitch * height - 1 < MW_LARGEST_BLOCK) {
+        pitch_for(context, width, element_size, *pitch);
+        mw_arena_adopt(mw_device_arena(context), *out, *pitch * height, epoch);
+    }
+    return status;
+}
+
+/* The current context is only the likeliest owner: a free may come from any thread. */
+CUresult mw_device_free(CUdeviceptr pointer)
+{
+    MW_KEEP_ERRNO;
+    struct mw_context *current = pointer ? mw_current_context() : NULL;
+    enum mw_ownership ownership = MW_NOT_OURS;
+    CUresult status = CUDA_SUCCESS;
+
+    if (MW_LIKELY(current))
+        ownership = mw_arena_free(mw_device_arena(current), pointer, &status);
+    MW_EACH_CONTEXT (context) {
+        if (MW_LIKELY(ownership != MW_NOT_OURS) || !pointer)
+            break;
+        if (context != current)
+            ownership = mw_arena_free(mw_device_arena(context), pointer, &status);
+    }
+    if (MW_LIKELY(ownership == MW_IN_USE))
+        return status;
+    status = MW_REAL(cuMemFree_v2)(ownership == MW_ALREADY_FREE ? MW_UNALLOCATED : pointer);
+    return mw_context_note(current, status);
+}
+
+/* The driver frees the block when the stream gets there, so it just stops being ours. */
+CUresult mw_on_free_async(struct mw_call *call)
+{
+    CUdeviceptr pointer = call->arguments[0];
+
+    MW_EACH_CONTEXT (context) {
+        struct mw_arena *arena = mw_device_arena(context);
+        uint64_t requested, epoch = mw_arena_epoch(arena);
+        enum mw_ownership ownership = mw_arena_disown(arena, pointer, &requested);
+        if (ownership == MW_NOT_OURS)
+            continue;
+        if (ownership == MW_ALREADY_FREE) {
+            call->arguments[0] = MW_UNALLOCATED;
+            break;
+        }
+        CUresult status = mw_driver_call(call);
+        if (status != CUDA_SUCCESS)
+            mw_arena_adopt(arena, pointer, requested, epoch);
+        return mw_context_note(NULL, status);
+    }
+    return mw_context_note(NULL, mw_driver_call(call));
+}

@@ -1,0 +1,137 @@
+#include "gpu/gate.h"
+
+#include "base/system.h"
+#include "gpu/context.h"
+
+/* A wait this old has long been inside the driver, where the real free would have been too. Its
+ * kernel may be waiting for the very thread that wants to capture. */
+enum { LONGEST_DRAIN_MS = 10000 };
+
+/* Even on an idle GPU an event takes a moment to complete. */
+enum { EVENT_QUERIES = 3, EVENT_PAUSE_MICROSECONDS = 50 };
+
+static CUresult synchronize(struct mw_context *context)
+{
+    CUcontext current, owner = atomic_load_explicit(&context->handle, memory_order_relaxed);
+    CUresult status = MW_DRIVER(cuCtxGetCurrent)(&current);
+
+    if (MW_LIKELY(status == CUDA_SUCCESS && current == owner))
+        return mw_context_note(context, MW_DRIVER(cuCtxSynchronize)());
+
+    /* Whether a free works with no usable context current is for the driver to say. */
+    const struct mw_context *other = status == CUDA_SUCCESS ? mw_context_find(current) : NULL;
+    if (!other || other->failing || MW_DRIVER(cuCtxPushCurrent_v2)(owner) != CUDA_SUCCESS)
+        return CUDA_ERROR_NOT_READY;
+    status = mw_context_note(context, MW_DRIVER(cuCtxSynchronize)());
+    MW_DRIVER(cuCtxPopCurrent_v2)(&current);
+    return status;
+}
+
+bool mw_gate_settle(struct mw_context *context)
+{
+    struct mw_gate *gate = &context->gate;
+    uint64_t launches = atomic_load_explicit(&gate->launches, memory_order_relaxed);
+
+    gate->waits++;
+    bool settled = !mw_bypass && !context->captured && !context->linked && !context->failing &&
+                   synchronize(context) == CUDA_SUCCESS;
+    gate->waits--;
+    if (settled)
+        atomic_store_explicit(&gate->launches_awaited, launches, memory_order_relaxed);
+    return settled;
+}
+
+void mw_gate_drain(struct mw_context *context)
+{
+    uint64_t deadline = mw_milliseconds() + LONGEST_DRAIN_MS;
+
+    for (unsigned round = 0; context->gate.waits && mw_milliseconds() < deadline;)
+        mw_back_off(&round);
+}
+
+static bool event_shows_idle(const struct mw_context *context)
+{
+    CUevent event;
+
+    if (MW_DRIVER(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+        return false;
+    CUresult status = MW_DRIVER(cuCtxRecordEvent)(context->handle, event);
+    if (status == CUDA_SUCCESS) {
+        for (int query = 1; (status = MW_DRIVER(cuEventQuery)(event)) == CUDA_ERROR_NOT_READY &&
+                            query < EVENT_QUERIES;
+             query++)
+            mw_sleep_microseconds(EVENT_PAUSE_MICROSECONDS);
+    }
+    MW_DRIVER(cuEventDestroy_v2)(event);
+    return status == CUDA_SUCCESS;
+}
+
+/* Before 12.5 there is no query for a whole context. The legacy stream speaks for all blocking
+ * streams; for the others, only a wait that came after the last launch does. */
+static bool streams_show_idle(const struct mw_context *context)
+{
+    return (!context->has_non_blocking_streams ||
+            context->gate.launches == context->gate.launches_awaited) &&
+           MW_DRIVER(cuStreamQuery)(CU_STREAM_LEGACY) == CUDA_SUCCESS;
+}
+
+static bool is_idle(const struct mw_context *context)
+{
+    struct mw_visit visit;
+
+    if (!mw_visit_begin(&visit, context))
+        return false;
+    bool idle = mw_driver_find(MW_ID_cuCtxRecordEvent) ? event_shows_idle(context)
+                                                       : streams_show_idle(context);
+    mw_visit_end(&visit);
+    return idle;
+}
+
+bool mw_gate_begin_quiet(struct mw_context *context)
+{
+    struct mw_gate *gate = &context->gate;
+
+    if (atomic_exchange(&gate->quiet, true))
+        return false;
+    gate->waits++;
+    if (!(mw_bypass & MW_BYPASS_CAPTURES) && !context->linked && !context->failing &&
+        !gate->closing && !gate->launching && is_idle(context))
+        return true;
+    mw_gate_end_quiet(context);
+    return false;
+}
+
+void mw_gate_end_quiet(struct mw_context *context)
+{
+    context->gate.waits--;
+    context->gate.quiet = false;
+}
+
+/* Once `announced` is raised no quiet spell can begin, so this waits for one at most. */
+static void announce(struct mw_gate *gate, atomic_uint *announced)
+{
+    ++*announced;
+    for (unsigned round = 0; gate->quiet;)
+        mw_back_off(&round);
+}
+
+void mw_gate_begin_launch(struct mw_gate *gate)
+{
+    announce(gate, &gate->launching);
+}
+
+void mw_gate_end_launch(struct mw_gate *gate)
+{
+    gate->launches++;
+    gate->launching--;
+}
+
+void mw_gate_begin_closing(struct mw_gate *gate)
+{
+    announce(gate, &gate->closing);
+}
+
+void mw_gate_end_closing(struct mw_gate *gate)
+{
+    gate->closing--;
+}

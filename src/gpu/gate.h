@@ -1,0 +1,37 @@
+/* Keeps memweir's own driver calls apart from those of the program that they could harm. Each
+ * side announces itself and then looks for the other, so one of the two always gives way.
+ *
+ *   A context-wide wait would destroy a capture, so begin-capture waits for `waits` to drain.
+ *   An eviction would wait for a kernel, so launches pause while `quiet` is set. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct mw_gate {
+    atomic_uint waits;
+    atomic_bool quiet;
+    atomic_uint closing;   /* calls under way that may end the context */
+    atomic_uint launching; /* launches under way */
+    /* Equal when no launch has been seen since the last context-wide wait. */
+    _Atomic(uint64_t) launches, launches_awaited;
+};
+
+struct mw_context;
+
+/* Waits for the context's work, as a real free would. False if a block must not be cached now. */
+bool mw_gate_settle(struct mw_context *context);
+
+/* Call after raising mw_bypass: returns once no wait of ours is in the way of a capture. */
+void mw_gate_drain(struct mw_context *context);
+
+/* True if the context has no work pending; launches then pause until the end. Never blocks. */
+bool mw_gate_begin_quiet(struct mw_context *context);
+void mw_gate_end_quiet(struct mw_context *context);
+
+void mw_gate_begin_launch(struct mw_gate *gate);
+void mw_gate_end_launch(struct mw_gate *gate);
+
+void mw_gate_begin_closing(struct mw_gate *gate);
+void mw_gate_end_closing(struct mw_gate *gate);

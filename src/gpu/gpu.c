@@ -1,0 +1,86 @@
+#include "gpu/gpu.h"
+
+#include <pthread.h>
+
+#include "base/options.h"
+#include "gpu/context.h"
+#include "gpu/pressure.h"
+#include "gpu/runtime.h"
+
+void mw_gpu_start(void)
+{
+    if (mw_config.arena == MW_ARENA_OFF)
+        mw_bypass |= MW_BYPASS_UNTRACKED;
+    pthread_atfork(NULL, NULL, mw_contexts_after_fork);
+}
+
+void mw_gpu_after_dlclose(void)
+{
+    mw_runtime_forget_callers();
+    /* The contexts went with the driver, and a new one may reuse their handles. */
+    if (mw_driver_forget_unloaded() && mw_first_context())
+        mw_bypass |= MW_BYPASS_UNTRACKED;
+}
+
+void mw_gpu_stop_caching(void)
+{
+    mw_bypass |= MW_BYPASS_FOR_GOOD;
+}
+
+struct mw_arena_stats mw_gpu_stats(int device)
+{
+    struct mw_arena_stats sum = {0};
+
+    MW_EACH_CONTEXT (context) {
+        for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
+            struct mw_arena *arena = mw_arena_on(context, pool, device);
+            if (!arena)
+                continue;
+            struct mw_arena_stats stats = mw_arena_stats(arena);
+            sum.requests += stats.requests;
+            sum.hits += stats.hits;
+            sum.frees_cached += stats.frees_cached;
+            sum.evictions += stats.evictions;
+            sum.live += stats.live;
+            sum.peak_live += stats.peak_live;
+            sum.held += stats.held;
+            sum.peak_held += stats.peak_held;
+            sum.idle += stats.idle;
+            sum.cached += stats.cached;
+        }
+    }
+    return sum;
+}
+
+static bool describe(struct mw_text *text, int device)
+{
+    struct mw_arena_stats stats = mw_gpu_stats(device);
+
+    if (!stats.requests)
+        return false;
+    uint64_t permille = stats.hits * 1000 / stats.requests;
+    if (device == MW_PINNED_HOST)
+        mw_text_add(text, "pinned: ");
+    else
+        mw_text_add(text, "GPU %d: ", device);
+    mw_text_add(text, "peak %s live, %s with the cache\n", MW_SIZE(stats.peak_live),
+                MW_SIZE(stats.peak_held));
+    mw_text_add(text, "  %lu allocations, hit rate %lu.%lu%%, %lu driver calls saved\n",
+                stats.requests, permille / 10, permille % 10,
+                stats.hits + mw_excess(stats.frees_cached, stats.evictions));
+    return true;
+}
+
+bool mw_gpu_describe_stats(struct mw_text *text)
+{
+    int last_device = -1;
+    bool any = false;
+
+    MW_EACH_CONTEXT (context)
+        if (context->device > last_device)
+            last_device = context->device;
+    for (int device = 0; device <= last_device; device++)
+        any |= describe(text, device);
+    any |= describe(text, MW_PINNED_HOST);
+    return any;
+}

@@ -1,0 +1,93 @@
+#include "gpu/pointers.h"
+
+#include "gpu/context.h"
+
+struct located {
+    CUdeviceptr pointer;    /* MW_UNALLOCATED if the program has no memory there */
+    struct mw_arena *arena; /* NULL unless it is in a live block of ours */
+    CUdeviceptr base;
+    uint64_t requested;
+};
+
+static bool locate_from(CUdeviceptr base, struct located *found)
+{
+    MW_EACH_CONTEXT (context) {
+        for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
+            struct mw_arena *arena = context->pools[pool].arena;
+            enum mw_ownership ownership =
+                arena ? mw_arena_find(arena, base, &found->requested) : MW_NOT_OURS;
+            if (ownership == MW_NOT_OURS)
+                continue;
+            if (ownership == MW_IN_USE && found->pointer - base < found->requested) {
+                found->arena = arena;
+                found->base = base;
+            } else {
+                found->pointer = MW_UNALLOCATED;
+            }
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct located locate(CUdeviceptr pointer)
+{
+    struct located found = {.pointer = pointer};
+    CUdeviceptr base = 0;
+
+    /* Every block is a whole allocation, so the driver can name the start of an interior one. */
+    if (mw_first_context() && !locate_from(pointer, &found) &&
+        MW_REAL(cuPointerGetAttribute)(&base, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, pointer) ==
+            CUDA_SUCCESS &&
+        base != pointer)
+        locate_from(base, &found);
+    return found;
+}
+
+CUdeviceptr mw_pointer_expose(CUdeviceptr pointer)
+{
+    struct located found = locate(pointer);
+
+    if (found.arena)
+        mw_arena_forbid_reuse(found.arena, found.base);
+    return found.pointer;
+}
+
+CUresult mw_pointer_range(CUdeviceptr *base, size_t *size, CUdeviceptr pointer)
+{
+    struct located found = locate(pointer);
+    CUresult status = MW_REAL(cuMemGetAddressRange_v2)(base, size, found.pointer);
+
+    if (status == CUDA_SUCCESS && found.arena && size)
+        *size = found.requested;
+    return status;
+}
+
+static void correct(const struct located *found, int attribute, void *value)
+{
+    if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE && value)
+        *(size_t *)value = found->requested;
+    /* MPI and RDMA libraries tell one allocation from the next at the same address by these. */
+    if (attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID || attribute == CU_POINTER_ATTRIBUTE_P2P_TOKENS)
+        mw_arena_forbid_reuse(found->arena, found->base);
+}
+
+CUresult mw_pointer_attribute(void *value, int attribute, CUdeviceptr pointer)
+{
+    struct located found = locate(pointer);
+    CUresult status = MW_REAL(cuPointerGetAttribute)(value, attribute, found.pointer);
+
+    if (status == CUDA_SUCCESS && found.arena)
+        correct(&found, attribute, value);
+    return status;
+}
+
+CUresult mw_pointer_attributes(unsigned count, int *attributes, void **values, CUdeviceptr pointer)
+{
+    struct located found = locate(pointer);
+    CUresult status = MW_REAL(cuPointerGetAttributes)(count, attributes, values, found.pointer);
+
+    for (unsigned i = 0; status == CUDA_SUCCESS && found.arena && i < count; i++)
+        correct(&found, attributes[i], values[i]);
+    return status;
+}

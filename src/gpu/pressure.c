@@ -1,0 +1,113 @@
+#include "gpu/pressure.h"
+
+#include "gpu/context.h"
+#include "gpu/handlers.h"
+
+_Atomic(uint64_t) mw_evictions;
+
+struct mw_arena *mw_arena_on(const struct mw_context *context, int pool, int device)
+{
+    bool matches = device == MW_PINNED_HOST
+                       ? pool > 0
+                       : pool == 0 && (device == context->device || device == MW_EVERY_DEVICE);
+
+    return matches ? context->pools[pool].arena : NULL;
+}
+
+void mw_release_cache(int device, uint64_t bytes)
+{
+    MW_EACH_CONTEXT (context) {
+        for (int pool = 0; pool < MW_POOL_COUNT && bytes; pool++) {
+            struct mw_arena *arena = mw_arena_on(context, pool, device);
+            if (!arena)
+                continue;
+            mw_arena_await_evictions(arena);
+            bytes = mw_excess(bytes, mw_arena_release(arena, bytes));
+        }
+    }
+}
+
+/* How much must be released before `size` fits. */
+static uint64_t shortfall(const struct mw_context *current, int device, uint64_t size)
+{
+    size_t available, total;
+
+    if (size == MW_UNKNOWN_SIZE)
+        return UINT64_MAX;
+    if (!current || current->device != device || !mw_context_memory(current, &available, &total))
+        return size;
+    /* Nothing can help a request for more than the card, so the cache is kept. */
+    if (size > total)
+        return 0;
+    return mw_max(mw_excess(size, available), 1);
+}
+
+bool mw_relieve_pressure(struct mw_retry *retry, CUresult status)
+{
+    MW_KEEP_ERRNO;
+
+    if (status != CUDA_ERROR_OUT_OF_MEMORY) {
+        mw_context_note(NULL, status);
+        return false;
+    }
+    const struct mw_context *current = mw_current_context();
+    int device = retry->device;
+    if (device == MW_CURRENT_DEVICE)
+        device = current ? current->device : MW_EVERY_DEVICE;
+    mw_release_cache(device, shortfall(current, device, retry->size));
+
+    /* Another thread's eviction is as good a reason to try again as our own. */
+    uint64_t before = retry->evictions;
+    retry->evictions = mw_evictions;
+    return retry->evictions != before;
+}
+
+CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t size)
+{
+    struct mw_retry retry = mw_retry_on(device, size);
+    CUresult status;
+
+    do
+        status = mw_driver_call(call);
+    while (mw_should_retry(&retry, status));
+    return status;
+}
+
+CUresult mw_retried(struct mw_call *call)
+{
+    return mw_call_with_retry(call, MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
+}
+
+CUresult mw_on_sized_alloc(struct mw_call *call)
+{
+    return mw_call_with_retry(call, MW_CURRENT_DEVICE, call->arguments[1]);
+}
+
+CUresult mw_on_physical_alloc(struct mw_call *call)
+{
+    const CUmemAllocationProp *properties = (const CUmemAllocationProp *)call->arguments[2];
+    bool on_device = properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+
+    return mw_call_with_retry(call, on_device ? properties->location.id : MW_PINNED_HOST,
+                              call->arguments[1]);
+}
+
+CUresult mw_on_host_register(struct mw_call *call)
+{
+    return mw_call_with_retry(call, MW_PINNED_HOST, call->arguments[1]);
+}
+
+CUresult mw_memory_info(size_t *available, size_t *total)
+{
+    CUresult status = MW_REAL(cuMemGetInfo_v2)(available, total);
+    const struct mw_context *current = status == CUDA_SUCCESS ? mw_current_context() : NULL;
+
+    if (!current || !available)
+        return mw_context_note(NULL, status);
+    MW_EACH_CONTEXT (context)
+        if (context->device == current->device)
+            *available += mw_arena_stats(mw_device_arena(context)).idle;
+    if (total)
+        *available = mw_min(*available, *total);
+    return status;
+}

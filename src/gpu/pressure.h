@@ -1,0 +1,49 @@
+/* The cache must never be why a call runs out of memory. The pattern is:
+ *
+ *     struct mw_retry retry = mw_retry_on(device, size);
+ *     do
+ *         status = the real call;
+ *     while (mw_should_retry(&retry, status));
+ */
+#pragma once
+
+#include "gpu/driver.h"
+
+enum { MW_CURRENT_DEVICE = -1, MW_PINNED_HOST = -2, MW_EVERY_DEVICE = -3 };
+
+#define MW_UNKNOWN_SIZE UINT64_C(0)
+
+/* Counts evictions, in all contexts. */
+extern MW_HIDDEN _Atomic(uint64_t) mw_evictions;
+
+struct mw_retry {
+    int device;
+    uint64_t size;
+    uint64_t evictions; /* before the last attempt */
+};
+
+static inline struct mw_retry mw_retry_on(int device, uint64_t size)
+{
+    return (struct mw_retry){device, size, mw_evictions};
+}
+
+/* Releases what the call lacked, and returns whether anything was released since its attempt. */
+bool mw_relieve_pressure(struct mw_retry *retry, CUresult status);
+
+static inline bool mw_should_retry(struct mw_retry *retry, CUresult status)
+{
+    return MW_UNLIKELY(status != CUDA_SUCCESS) && mw_relieve_pressure(retry, status);
+}
+
+/* Makes an intercepted call in that pattern. */
+CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t size);
+
+struct mw_context;
+
+/* The context's arena number `pool`, if it exists and holds memory of that device. */
+struct mw_arena *mw_arena_on(const struct mw_context *context, int pool, int device);
+
+/* Evicts about `bytes`, or all that is idle, from a device or from MW_PINNED_HOST. */
+void mw_release_cache(int device, uint64_t bytes);
+
+CUresult mw_memory_info(size_t *available, size_t *total);

@@ -1,0 +1,33 @@
+/* The embedded jemalloc, under the names that jemalloc.symbols gives it. */
+#pragma once
+
+#include <stddef.h>
+
+#pragma GCC visibility push(hidden)
+
+void *mw_je_malloc(size_t size);
+void *mw_je_calloc(size_t count, size_t size);
+void *mw_je_realloc(void *block, size_t size);
+void mw_je_free(void *block);
+void *mw_je_mallocx(size_t size, int flags);
+void *mw_je_rallocx(void *block, size_t size, int flags);
+size_t mw_je_xallocx(void *block, size_t size, size_t extra, int flags);
+size_t mw_je_sallocx(const void *block, int flags);
+void mw_je_dallocx(void *block, int flags);
+void mw_je_sdallocx(void *block, size_t size, int flags);
+size_t mw_je_nallocx(size_t size, int flags);
+int mw_je_mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size);
+int mw_je_mallctlnametomib(const char *name, size_t *mib, size_t *length);
+int mw_je_mallctlbymib(const size_t *mib, size_t length, void *old, size_t *old_size, void *new,
+                       size_t new_size);
+void mw_je_malloc_stats_print(void (*write)(void *, const char *), void *data, const char *options);
+
+/* Options that MALLOC_CONF overrides. Read once, at jemalloc's first call. */
+extern const char *mw_je_malloc_conf;
+
+#pragma GCC visibility pop
+
+/* Flags of mallocx and its kin. */
+#define MW_JE_ALIGN(alignment) __builtin_ctzl(alignment)
+#define MW_JE_ALIGN_MASK 0x3f
+#define MW_JE_ZERO 0x40

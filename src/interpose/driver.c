@@ -1,0 +1,141 @@
+/* The CUDA driver's names. */
+#include "interpose/driver.h"
+
+#include "gpu/device.h"
+#include "gpu/handlers.h"
+#include "gpu/pinned.h"
+#include "gpu/pointers.h"
+#include "gpu/pressure.h"
+#include "gpu/routes.h"
+
+MW_EXPORT CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)
+{
+    return mw_device_alloc(out, size);
+}
+
+MW_EXPORT CUresult cuMemAllocPitch_v2(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
+                                      unsigned element_size)
+{
+    return mw_device_alloc_pitch(out, pitch, width, height, element_size);
+}
+
+MW_EXPORT CUresult cuMemFree_v2(CUdeviceptr pointer)
+{
+    return mw_device_free(pointer);
+}
+
+MW_EXPORT CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
+{
+    return mw_memory_info(available, total);
+}
+
+MW_EXPORT CUresult cuMemAllocHost_v2(void **out, size_t size)
+{
+    return mw_pinned_alloc(out, size);
+}
+
+MW_EXPORT CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags)
+{
+    return mw_pinned_alloc_with_flags(out, size, flags);
+}
+
+MW_EXPORT CUresult cuMemFreeHost(void *pointer)
+{
+    return mw_pinned_free(pointer);
+}
+
+MW_EXPORT CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr pointer)
+{
+    return mw_pointer_range(base, size, pointer);
+}
+
+MW_EXPORT CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr pointer)
+{
+    return mw_pointer_attribute(value, attribute, pointer);
+}
+
+MW_EXPORT CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values,
+                                          CUdeviceptr pointer)
+{
+    return mw_pointer_attributes(count, attributes, values, pointer);
+}
+
+MW_EXPORT CUresult cuIpcOpenMemHandle(CUdeviceptr *out, CUipcMemHandle handle, unsigned flags)
+{
+    return mw_ipc_open(MW_ID_cuIpcOpenMemHandle, out, &handle, flags);
+}
+
+MW_EXPORT CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *out, CUipcMemHandle handle, unsigned flags)
+{
+    return mw_ipc_open(MW_ID_cuIpcOpenMemHandle_v2, out, &handle, flags);
+}
+
+/* The driver answers first, so that we never offer what it lacks. */
+static CUresult wrap_resolved(CUresult status, const char *name, void **function, int version,
+                              uint64_t flags, const void *caller)
+{
+    if (status == CUDA_SUCCESS && name && function && *function) {
+        enum mw_entry_id id = mw_route_for_resolved(name, version, flags, *function, caller);
+        if (id != MW_NO_ENTRY)
+            *function = mw_hook_for(id);
+    }
+    return status;
+}
+
+MW_EXPORT CUresult cuGetProcAddress(const char *name, void **function, int version, uint64_t flags)
+{
+    CUresult status = MW_REAL(cuGetProcAddress)(name, function, version, flags);
+
+    return wrap_resolved(status, name, function, version, flags, MW_CALLER());
+}
+
+MW_EXPORT CUresult cuGetProcAddress_v2(const char *name, void **function, int version,
+                                       uint64_t flags, int *found)
+{
+    CUresult status = MW_REAL(cuGetProcAddress_v2)(name, function, version, flags, found);
+
+    return wrap_resolved(status, name, function, version, flags, MW_CALLER());
+}
+
+/* The rest have the same body, and differ in how many words they take. */
+
+#define WORDS_1(type) type a
+#define WORDS_2(type) WORDS_1(type), type b
+#define WORDS_3(type) WORDS_2(type), type c
+#define WORDS_4(type) WORDS_3(type), type d
+#define WORDS_5(type) WORDS_4(type), type e
+#define WORDS_6(type) WORDS_5(type), type f
+#define WORDS_7(type) WORDS_6(type), type g
+#define WORDS_8(type) WORDS_7(type), type h
+#define WORDS_9(type) WORDS_8(type), type i
+#define WORDS_10(type) WORDS_9(type), type j
+#define WORDS_11(type) WORDS_10(type), type k
+#define WORDS_0(type) NO_WORDS_##type
+#define NO_WORDS_uintptr_t void
+#define NO_WORDS_ 0
+
+#define MW_CALLED(symbol)
+#define MW_TYPED(...)
+#define MW_WORDS(symbol, base, since, arity, handler)                    \
+    MW_EXPORT CUresult symbol(WORDS_##arity(uintptr_t));                 \
+    MW_EXPORT CUresult symbol(WORDS_##arity(uintptr_t))                  \
+    {                                                                    \
+        MW_KEEP_ERRNO;                                                   \
+        return handler(&(struct mw_call){MW_ID_##symbol, {WORDS_##arity()}}); \
+    }
+#include "gpu/entries.h"
+
+void *mw_hook_for(enum mw_entry_id id)
+{
+    /* A switch, not a table, which would cost every process a relocation for each entry. */
+    switch (id) {
+#define MW_CALLED(symbol)
+#define MW_TYPED(symbol, ...) \
+    case MW_ID_##symbol:      \
+        return (void *)(symbol);
+#define MW_WORDS MW_TYPED
+#include "gpu/entries.h"
+    default:
+        return NULL;
+    }
+}

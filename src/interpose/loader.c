@@ -1,0 +1,80 @@
+/* The dynamic loader's names. dlopen and dlsym enter through trampolines.S. */
+#include "base/loader.h"
+
+#include <string.h>
+
+#include "base/objects.h"
+#include "gpu/gpu.h"
+#include "gpu/routes.h"
+#include "interpose/driver.h"
+
+/* Returned in two registers. The trampoline jumps to `function` if it is set. */
+struct mw_decision {
+    void *result;
+    void *function;
+};
+
+struct mw_decision mw_decide_dlopen(const char *path, int flags, const void *caller);
+struct mw_decision mw_decide_dlsym(void *handle, const char *name, const void *caller);
+
+struct mw_decision mw_decide_dlopen(const char *path, int flags, const void *caller)
+{
+    (void)caller;
+    /* A deep-bound library finds the real dlsym and the real driver. */
+    if (path && flags & RTLD_DEEPBIND)
+        mw_gpu_stop_caching();
+    return (struct mw_decision){.function = (void *)mw_loader()->open};
+}
+
+/* What a search of the global scope would have found had memweir not been in it. A failure leaves
+ * its message for dlerror(). */
+static void *find_past_memweir(void *handle, const char *name, const struct mw_object *caller)
+{
+    const struct mw_loader *loader = mw_loader();
+    void *found = loader->symbol(RTLD_NEXT, name);
+
+    if (found || handle != RTLD_DEFAULT || !caller || mw_object_is_initial(caller))
+        return found;
+    /* For a library that was opened later, RTLD_DEFAULT also covers its own dependencies. */
+    void *own = loader->open(caller->path, RTLD_LAZY | RTLD_NOLOAD);
+    if (own) {
+        found = loader->symbol(own, name);
+        loader->close(own);
+    }
+    return found ? found : loader->symbol(RTLD_NEXT, name);
+}
+
+struct mw_decision mw_decide_dlsym(void *handle, const char *name, const void *return_address)
+{
+    const struct mw_decision pass = {.function = (void *)mw_loader()->symbol};
+    struct mw_object caller, self;
+
+    if (!name)
+        return pass;
+    enum mw_entry_id id = mw_route_for_symbol(name);
+    if (id == MW_NO_ENTRY && strcmp(name, "cudaMalloc") != 0 && strcmp(name, "cudaFree") != 0)
+        return pass;
+
+    MW_KEEP_ERRNO;
+    bool caller_known = mw_object_at(return_address, &caller);
+    if (handle == RTLD_NEXT && (!caller_known || mw_object_follows_memweir(&caller)))
+        return pass;
+    void *found = handle == RTLD_NEXT ? NULL : mw_loader()->symbol(handle, name);
+    if (!found && handle != RTLD_NEXT)
+        return pass;
+
+    /* Our own export must not make a program believe that CUDA is there. */
+    if (!found || (mw_object_at((void *)mw_decide_dlsym, &self) && mw_object_holds(&self, found)))
+        found = find_past_memweir(handle, name, caller_known ? &caller : NULL);
+    if (found && id != MW_NO_ENTRY && mw_route_may_wrap(id, found, return_address))
+        found = mw_hook_for(id);
+    return (struct mw_decision){.result = found};
+}
+
+MW_EXPORT int dlclose(void *handle)
+{
+    int result = mw_loader()->close(handle);
+
+    mw_gpu_after_dlclose();
+    return result;
+}

@@ -1,0 +1,89 @@
+/* The start and the end of the process. */
+#include <pthread.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/loader.h"
+#include "base/message.h"
+#include "base/objects.h"
+#include "base/options.h"
+#include "base/system.h"
+#include "gpu/gpu.h"
+#include "host/host.h"
+
+/* A vfork child shares these, and shows by having another process id. */
+static pid_t own_pid;
+static bool is_the_command;
+static void (*next_exit)(int status);
+
+static void after_fork(void)
+{
+    own_pid = getpid();
+    is_the_command = false;
+}
+
+/* Linked with -z initfirst, so this runs before every other constructor, libc's included. */
+__attribute__((constructor)) static void start(void)
+{
+    MW_KEEP_ERRNO;
+    const char *launched = mw_getenv(MW_LAUNCHED_VARIABLE);
+    struct mw_text pid = {0};
+
+    mw_config_load();
+    mw_loader();
+    next_exit = mw_next_symbol("_exit");
+    mw_host_start();
+    mw_gpu_start();
+
+    own_pid = getpid();
+    mw_text_add(&pid, "%d", own_pid);
+    is_the_command = !launched || strcmp(launched, pid.chars) == 0;
+    pthread_atfork(NULL, NULL, after_fork);
+    if (mw_config.stats)
+        mw_keep_stderr();
+}
+
+/* The command speaks, and so does any worker that used a GPU. Its shells and helpers do not. */
+static void print_stats(void)
+{
+    struct mw_text text = {0};
+    char name[32];
+
+    mw_read_file("/proc/self/comm", name, sizeof name);
+    name[strcspn(name, "\n")] = '\0';
+    mw_text_add(&text, "statistics for %s (pid %d)\n", name, own_pid);
+    mw_host_describe_stats(&text);
+    if (!mw_gpu_describe_stats(&text)) {
+        if (!is_the_command)
+            return;
+        mw_text_add(&text, "GPU: %s\n",
+                    mw_config.arena == MW_ARENA_OFF ? "arena off" : "no allocations");
+    }
+    mw_say_text(&text);
+}
+
+/* No driver call is made here: the driver may have shut down already. */
+__attribute__((destructor)) static void finish(void)
+{
+    if (own_pid != getpid())
+        return;
+    if (mw_config.stats)
+        print_stats();
+    own_pid = 0;
+}
+
+/* dash and Python's workers leave this way, and run no destructors. */
+MW_EXPORT void _exit(int status)
+{
+    finish();
+    if (next_exit)
+        next_exit(status);
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+MW_EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
