@@ -1,4 +1,4 @@
 criterion = dependency('criterion')
-cuda_headers = declare_dependency(compile_args: ['-isystem', get_option('cuda_include')])
+cuda_headers = declare_dependency(compile_args: ['-isystem', get_option('test_cuda_include')])
 
 subdir('sim')

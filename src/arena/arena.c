@@ -52,7 +52,8 @@ static struct mw_block *larger_block(const struct mw_arena *arena, uint64_t size
     uint64_t waste = block->size - mw_rounded_size(size);
     if (!out_of_memory && waste > size / 2)
         return NULL;
-    if (waste && arena->slack + waste > mw_budget_slack_limit(arena->stats.peak_live, out_of_memory))
+    if (waste &&
+        arena->slack + waste > mw_budget_slack_limit(arena->stats.peak_live, out_of_memory))
         return NULL;
     return block;
 }
@@ -186,9 +187,9 @@ enum mw_ownership mw_arena_free(struct mw_arena *arena, uint64_t address, int *s
     mw_ledger_end_use(arena, block);
     arena->stats.frees_cached++;
     /* Within the base, and within any footprint limit: the common case needs no clock. */
-    bool plainly_fits = mw_max(arena->stats.idle, arena->idle.bytes + block->size) <=
-                            arena->budget.base &&
-                        arena->stats.held <= arena->stats.peak_live + arena->budget.base;
+    bool plainly_fits =
+        mw_max(arena->stats.idle, arena->idle.bytes + block->size) <= arena->budget.base &&
+        arena->stats.held <= arena->stats.peak_live + arena->budget.base;
     if (MW_UNLIKELY(!plainly_fits))
         arena->clock_ms = arena->upstream->milliseconds();
     mw_ledger_begin_idle(arena, block);

@@ -1,5 +1,6 @@
 /* The loaded objects and their dynamic symbols, read in place. dlsym and dladdr cannot serve on a
- * hook path: they allocate, and they clear the message that dlerror() is holding for the program. */
+ * hook path: they allocate, and they clear the message that dlerror() is holding for the program.
+ */
 #pragma once
 
 #include <link.h>
@@ -40,7 +41,8 @@ void *mw_object_table(const struct mw_object *object, ElfW(Sxword) tag);
 const char *mw_object_needs(const struct mw_object *object, const char *prefix);
 
 /* Steps through the object's definitions of `name`, one for each version. Start with NULL. */
-ElfW(Sym) * mw_object_definition(const struct mw_object *object, const char *name, ElfW(Sym) * last);
+ElfW(Sym) *
+    mw_object_definition(const struct mw_object *object, const char *name, ElfW(Sym) * last);
 
 /* What dlsym would find in this object alone, or NULL. */
 void *mw_object_symbol(const struct mw_object *object, const char *name);

@@ -116,11 +116,11 @@ MW_EXPORT CUresult cuGetProcAddress_v2(const char *name, void **function, int ve
 
 #define MW_CALLED(symbol)
 #define MW_TYPED(...)
-#define MW_WORDS(symbol, base, since, arity, handler)                    \
-    MW_EXPORT CUresult symbol(WORDS_##arity(uintptr_t));                 \
-    MW_EXPORT CUresult symbol(WORDS_##arity(uintptr_t))                  \
-    {                                                                    \
-        MW_KEEP_ERRNO;                                                   \
+#define MW_WORDS(symbol, base, since, arity, handler)                         \
+    MW_EXPORT CUresult symbol(WORDS_##arity(uintptr_t));                      \
+    MW_EXPORT CUresult symbol(WORDS_##arity(uintptr_t))                       \
+    {                                                                         \
+        MW_KEEP_ERRNO;                                                        \
         return handler(&(struct mw_call){MW_ID_##symbol, {WORDS_##arity()}}); \
     }
 #include "gpu/entries.h"
