@@ -127,8 +127,6 @@ configure_tests() {
     need_build_tools
     need_criterion
     need_cuda_headers
-    cuda_option=$(grep -o "[a-z_]*cuda[a-z_]*" "$root/meson_options.txt" | head -n 1)
-    set -- -Dtests=true "-Djemalloc_archive=$jemalloc_archive" "-D$cuda_option=$cuda_include" "$@"
     [ -z "$criterion_pc" ] || export PKG_CONFIG_PATH="$criterion_pc"
     setup=$(printf '%s\n' "$root" "$CC" "$meson" "$NINJA" "$criterion_pc" "$@"
         cksum <"$root/meson_options.txt")
