@@ -4,7 +4,7 @@
 #include <ctype.h>
 
 #define PREFIX "CUDA_ERROR_"
-#define NAME(name) [CUDA_ERROR_##name] = PREFIX #name
+#define NAME(name) [CUDA_ERROR_##name] = (PREFIX #name)
 
 static const char *const names[CUDA_ERROR_UNKNOWN + 1] = {
     [CUDA_SUCCESS] = "CUDA_SUCCESS",
