@@ -8,7 +8,7 @@ struct charge {
     uint64_t bytes;
 };
 
-static LIST_HEAD(, CUctx_st) live_contexts, spare_contexts;
+static LIST_HEAD(, CUctx_st) live_contexts, spare_contexts, replaced_primaries;
 static uint64_t last_serial;
 
 static __thread struct {
@@ -160,6 +160,8 @@ CUresult primary_retain(CUcontext *out, CUdevice device)
     struct device *state = &devices[device];
     CUcontext old = state->primary;
     if (!old || (!old->live && old->serial && !config.reuse_contexts)) {
+        if (old)
+            LIST_INSERT_HEAD(&replaced_primaries, old, link);
         state->primary = new_object(sizeof *state->primary);
         state->primary->primary = true;
         state->primary->id = old ? old->id : 0;

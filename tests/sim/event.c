@@ -4,7 +4,7 @@
 #include <time.h>
 
 struct CUevent_st {
-    CUevent next_spare;
+    LIST_ENTRY(CUevent_st) link;
     CUcontext context;
     uint64_t context_serial;
     struct marker marker;
@@ -14,7 +14,8 @@ struct CUevent_st {
     bool live;
 };
 
-static CUevent spare_events;
+/* Live events are listed only so that leak checkers can reach them. */
+static LIST_HEAD(, CUevent_st) live_events, spare_events;
 
 static CUresult event_check(CUevent event)
 {
@@ -30,11 +31,15 @@ CUresult cuEventCreate(CUevent *out, unsigned flags)
     ENTER(NEEDS_CONTEXT);
     REQUIRE(out && flags < 2 * CU_EVENT_INTERPROCESS);
     REQUIRE(!(flags & CU_EVENT_INTERPROCESS) || (flags & CU_EVENT_DISABLE_TIMING));
-    CUevent event = spare_events ? spare_events : new_object(sizeof *event);
-    spare_events = event->next_spare;
+    CUevent event = LIST_FIRST(&spare_events);
+    if (event)
+        LIST_REMOVE(event, link);
+    else
+        event = new_object(sizeof *event);
     CUcontext context = context_top()->owner;
     *event = (struct CUevent_st){
         .context = context, .context_serial = context->serial, .flags = flags, .live = true};
+    LIST_INSERT_HEAD(&live_events, event, link);
     *out = event;
     return CUDA_SUCCESS;
 }
@@ -46,8 +51,8 @@ static CUresult destroy(CUevent event)
         return result;
     marker_clear(&event->marker);
     event->live = false;
-    event->next_spare = spare_events;
-    spare_events = event;
+    LIST_REMOVE(event, link);
+    LIST_INSERT_HEAD(&spare_events, event, link);
     return result;
 }
 
