@@ -127,6 +127,8 @@ configure_tests() {
     need_build_tools
     need_criterion
     need_cuda_headers
+    set -- -Dtests=true "-Djemalloc_archive=$jemalloc_archive" \
+        "-Dtest_cuda_include=$cuda_include" "$@"
     [ -z "$criterion_pc" ] || export PKG_CONFIG_PATH="$criterion_pc"
     setup=$(printf '%s\n' "$root" "$CC" "$meson" "$NINJA" "$criterion_pc" "$@"
         cksum <"$root/meson_options.txt")
