@@ -1,0 +1,68 @@
+"""What the shared object needs and exports, and its view of the driver's ABI."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def entries(paths):
+    """Rows of (symbol, base, since, arity) for each hooked entry point."""
+    table = (paths.root / "src/gpu/entries.h").read_text()
+    rows = re.findall(r"^MW_(?:TYPED|WORDS)\((\w+), (\w+), (\d+), (\d+)", table, re.M)
+    return [(symbol, base, int(since), int(arity)) for symbol, base, since, arity in rows]
+
+
+@pytest.fixture(scope="module")
+def cuda_include(paths):
+    options = json.loads((paths.build / "meson-info/intro-buildoptions.json").read_text())
+    return Path(next(row["value"] for row in options if row["name"] == "test_cuda_include"))
+
+
+def test_it_needs_only_glibc(run, paths):
+    needed = re.findall(r"NEEDED.*\[(.*?)\.so", run("readelf", "-d", paths.library).stdout)
+    assert "libc" in needed
+    others = set(needed) - {"libc", "libm", "libdl", "libpthread", "librt"}
+    assert all(name.startswith("ld-linux") for name in others)
+
+
+def test_it_exports_exactly_its_list(run, paths, entries):
+    script = (paths.root / "src/interpose/exports.map").read_text()
+    listed = set(re.findall(r"(\w+);", script)) | {row[0] for row in entries}
+    table = run("nm", "-D", "--defined-only", paths.library).stdout
+    assert {line.split()[-1] for line in table.splitlines()} == listed
+
+
+def test_it_calls_no_stdio(run, paths):
+    imported = run("nm", "-D", "--undefined-only", paths.library).stdout
+    assert not re.search(r"printf|fputs|fwrite|fopen", imported)
+
+
+def test_every_later_form_of_a_hooked_call_is_known(entries, cuda_include):
+    header = (cuda_include / "cudaTypedefs.h").read_text()
+    for base in {row[1] for row in entries}:
+        ours = {
+            (since, "_pt" in symbol, arity) for symbol, name, since, arity in entries if name == base
+        }
+        pattern = rf"\*PFN_{base}_v(\d+)(_pt..)?\)\s*\((.*?)\);"
+        theirs = {
+            (int(since), bool(suffix), 0 if words in ("", "void") else words.count(",") + 1)
+            for since, suffix, words in re.findall(pattern, header, re.S)
+        }
+        assert ours == {form for form in theirs if min(ours)[0] <= form[0] <= 13000}, base
+
+
+def test_constants_and_layouts_match_cuda_h(run, paths, cuda_include):
+    abi = (paths.root / "src/gpu/abi.h").read_text()
+    ours = dict(re.findall(r"^ +(\w+) = (\d+),", abi, re.M))
+    facts = {name: value for name, value in ours.items() if name.startswith("CU")}
+    for kind, shape in ("MEMCPY2D", "2D"), ("MEMCPY3D", "3D"), ("MEMCPY3D_PEER", "3D"):
+        facts[f"offsetof(CUDA_{kind}, srcDevice)"] = ours[f"MW_COPY_{shape}_SOURCE"]
+        facts[f"offsetof(CUDA_{kind}, dstDevice)"] = ours[f"MW_COPY_{shape}_DESTINATION"]
+    facts |= {"offsetof(CUmemAllocationProp, location)": 8, "sizeof(CUmemAllocationProp)": 32}
+    source = "#include <stddef.h>\n#include <cuda.h>\n" + "".join(
+        f'_Static_assert({name} == {value}, "{name}");\n' for name, value in facts.items()
+    )
+    run("cc", "-fsyntax-only", "-I", cuda_include, "-xc", "-", input=source)

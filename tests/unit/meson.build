@@ -1,0 +1,33 @@
+# The suffix of each build's tests, and its flags.
+unit_builds = {
+  '': [],
+  '-asan-ubsan': ['-fsanitize=address,undefined', '-fno-sanitize-recover=all'],
+  '-tsan': ['-fsanitize=thread'],
+}
+
+foreach suffix, flags : unit_builds
+  if not cc.links('int main(void) { return 0; }', args: flags, name: 'units' + suffix)
+    reason = 'echo "this compiler has no runtime for @0@"; exit 77'.format(flags[0])
+    test('units' + suffix, find_program('sh'), args: ['-c', reason])
+    continue
+  endif
+
+  common = {'include_directories': src_include, 'c_args': flags, 'link_args': flags}
+  under_test = declare_dependency(
+    link_with: static_library(
+      'under-test' + suffix,
+      base_sources + arena_sources + files('rig.c'),
+      kwargs: common,
+    ),
+    dependencies: [threads, libdl],
+  )
+  name = 'arena-property' + suffix
+  test(name, executable(name, 'arena_property.c', dependencies: under_test, kwargs: common),
+       timeout: 300)
+  if suffix != '-tsan'
+    name = 'units' + suffix
+    units = files('test_arena.c', 'test_base.c')
+    test(name, executable(name, units, dependencies: [under_test, criterion], kwargs: common),
+         timeout: 300)
+  endif
+endforeach

@@ -1,0 +1,76 @@
+#include <criterion/criterion.h>
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/objects.h"
+#include "base/table.h"
+#include "base/text.h"
+
+Test(text, numbers_print_as_printf_would)
+{
+    struct mw_text text = {0};
+
+    mw_text_add(&text, "%d %ld %zu %x %p 5%%", -3, LONG_MIN, (size_t)0, 255U, (void *)16);
+    cr_assert_str_eq(text.chars, "-3 -9223372036854775808 0 ff 0x10 5%");
+}
+
+Test(text, a_name_cannot_drive_the_terminal)
+{
+    struct mw_text text = {0};
+
+    mw_text_add(&text, "%s\n", "a\033[2J\nb\xc2\x9b \xc3\xa9");
+    cr_assert_str_eq(text.chars, "a\\x1b[2J\\x0ab\\xc2\\x9b \xc3\xa9\n");
+}
+
+Test(text, what_does_not_fit_is_cut_off)
+{
+    struct mw_text text = {0};
+
+    for (int i = 0; i < 1000; i++)
+        mw_text_add(&text, "%s", "abcdefgh");
+    cr_assert_eq(strlen(text.chars), sizeof text.chars - 1);
+}
+
+Test(text, sizes_round_into_the_next_unit)
+{
+    cr_assert_eq(strcmp(MW_SIZE(1023), "1023 B"), 0);
+    cr_assert_eq(strcmp(MW_SIZE(18000000), "17.2 MiB"), 0);
+    cr_assert_eq(strcmp(MW_SIZE(MW_GIB - 1), "1.0 GiB"), 0);
+    cr_assert_eq(strcmp(MW_SIZE(UINT64_MAX), "16.0 EiB"), 0);
+}
+
+static double mean_comparisons(uint64_t count, uint64_t stride)
+{
+    struct mw_table table = {.record_size = sizeof(struct mw_entry)};
+    uint64_t comparisons = 0;
+
+    for (uint64_t i = 0; i < count; i++)
+        mw_table_add(&table, 0x7f0000000000 + i * stride);
+    for (const struct mw_entry *entry = NULL; (entry = mw_table_next(&table, entry));)
+        for (const struct mw_entry *later = entry; later; later = later->next)
+            comparisons++;
+    mw_table_clear(&table);
+    return (double)comparisons / (double)count;
+}
+
+Test(table, a_million_blocks_take_no_more_comparisons_than_a_thousand)
+{
+    const uint64_t strides[] = {512, 1536, 2 * MW_MIB};
+
+    for (size_t i = 0; i < MW_COUNT(strides); i++) {
+        cr_expect(mean_comparisons(1000, strides[i]) < 1.3);
+        cr_expect(mean_comparisons(1000000, strides[i]) < 1.3);
+    }
+}
+
+Test(objects, symbols_are_those_that_dlsym_finds)
+{
+    const char *names[] = {"getpid", "realpath", "memcpy", "pthread_cond_wait", "no_such_name"};
+    void *handle = dlopen("libc.so.6", RTLD_NOW);
+    struct mw_object libc;
+
+    cr_assert(mw_object_named("libc.so.6", &libc));
+    for (size_t i = 0; i < MW_COUNT(names); i++)
+        cr_expect_eq(mw_object_symbol(&libc, names[i]), dlsym(handle, names[i]), "%s", names[i]);
+}
