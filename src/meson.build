@@ -47,6 +47,7 @@ gpu_sources = files(
 )
 
 interpose_sources = files(
+  'interpose/api.c',
   'interpose/driver.c',
   'interpose/loader.c',
   'interpose/malloc.c',

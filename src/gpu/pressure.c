@@ -14,17 +14,20 @@ struct mw_arena *mw_arena_on(const struct mw_context *context, int pool, int dev
     return matches ? context->pools[pool].arena : NULL;
 }
 
-void mw_release_cache(int device, uint64_t bytes)
+uint64_t mw_release_cache(int device, uint64_t bytes)
 {
+    uint64_t released = 0;
+
     MW_EACH_CONTEXT (context) {
-        for (int pool = 0; pool < MW_POOL_COUNT && bytes; pool++) {
+        for (int pool = 0; pool < MW_POOL_COUNT && released < bytes; pool++) {
             struct mw_arena *arena = mw_arena_on(context, pool, device);
             if (!arena)
                 continue;
             mw_arena_await_evictions(arena);
-            bytes = mw_excess(bytes, mw_arena_release(arena, bytes));
+            released += mw_arena_release(arena, bytes - released);
         }
     }
+    return released;
 }
 
 /* How much must be released before `size` fits. */

@@ -7,9 +7,16 @@
  */
 #pragma once
 
+#include <memweir.h>
+
 #include "gpu/driver.h"
 
-enum { MW_CURRENT_DEVICE = -1, MW_PINNED_HOST = -2, MW_EVERY_DEVICE = -3 };
+/* In place of a device ordinal. */
+enum {
+    MW_EVERY_DEVICE = MEMWEIR_ALL_DEVICES,
+    MW_PINNED_HOST = MEMWEIR_PINNED_HOST,
+    MW_CURRENT_DEVICE = -100,
+};
 
 #define MW_UNKNOWN_SIZE UINT64_C(0)
 
@@ -43,7 +50,7 @@ struct mw_context;
 /* The context's arena number `pool`, if it exists and holds memory of that device. */
 struct mw_arena *mw_arena_on(const struct mw_context *context, int pool, int device);
 
-/* Evicts about `bytes`, or all that is idle, from a device or from MW_PINNED_HOST. */
-void mw_release_cache(int device, uint64_t bytes);
+/* Evicts about `bytes`, or all that is idle, and returns how much that was. */
+uint64_t mw_release_cache(int device, uint64_t bytes);
 
 CUresult mw_memory_info(size_t *available, size_t *total);

@@ -16,9 +16,9 @@ struct rig {
     uint64_t capacity, used, next_small, next_large;
     uint64_t allocs, frees, evictions;
 
-    atomic_bool busy;          /* work is pending, until the next settle */
-    atomic_bool uncacheable;   /* settle says no */
-    atomic_bool frees_fail;    /* and evictions too */
+    atomic_bool busy;        /* work is pending, until the next settle */
+    atomic_bool uncacheable; /* settle says no */
+    atomic_bool frees_fail;  /* and evictions too */
     atomic_bool timer_wanted;
     atomic_uint settles, evictions_while_busy;
     _Atomic(uint64_t) lacking; /* headroom */

@@ -46,9 +46,9 @@ static inline int run_scenario(int argc, char **argv, const struct scenario *sce
     return argc < 2 ? 0 : 2;
 }
 
-#define SCENARIOS(...)                                                                   \
-    int main(int argc, char **argv)                                                      \
-    {                                                                                    \
-        static const struct scenario scenarios[] = {__VA_ARGS__};                        \
+#define SCENARIOS(...)                                                                    \
+    int main(int argc, char **argv)                                                       \
+    {                                                                                     \
+        static const struct scenario scenarios[] = {__VA_ARGS__};                         \
         return run_scenario(argc, argv, scenarios, sizeof scenarios / sizeof *scenarios); \
     }

@@ -23,7 +23,8 @@ static void open_driver(int flags)
     driver = dlopen("libcuda.so.1", RTLD_NOW | flags);
     CHECK(driver);
     OK(((__typeof__(&cuInit))from_driver("cuInit"))(0));
-    OK(((__typeof__(&cuDevicePrimaryCtxRetain))from_driver("cuDevicePrimaryCtxRetain"))(&context, 0));
+    OK(((__typeof__(&cuDevicePrimaryCtxRetain))from_driver("cuDevicePrimaryCtxRetain"))(&context,
+                                                                                        0));
     OK(((__typeof__(&cuCtxSetCurrent))from_driver("cuCtxSetCurrent"))(context));
 }
 
