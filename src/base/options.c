@@ -10,6 +10,10 @@
 const struct mw_option mw_options[] = {
     {"host", "MEMWEIR_HOST", MW_OPTION_CHOICE, AT(host), "jemalloc|off",
      "Allocator behind malloc and free"},
+    {"bad-free", "MEMWEIR_BAD_FREE", MW_OPTION_CHOICE, AT(bad_free), "warn|abort|quiet",
+     "What to do about a bad free, besides dropping it"},
+    {"cxx-runtime", "MEMWEIR_CXX_RUNTIME", MW_OPTION_CHOICE, AT(cxx_runtime), "auto|early",
+     "early: load libstdc++ before a module's private copy"},
     {"arena", "MEMWEIR_ARENA", MW_OPTION_CHOICE, AT(arena), "blocks|off",
      "Cache under cudaMalloc and cudaFree"},
     {"stats", "MEMWEIR_STATS", MW_OPTION_SWITCH, AT(stats), NULL,

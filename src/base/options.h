@@ -8,10 +8,14 @@
 
 /* Choices are numbered in the order that the table lists them. The first is the default. */
 enum { MW_HOST_JEMALLOC, MW_HOST_OFF };
+enum { MW_BAD_FREE_WARN, MW_BAD_FREE_ABORT, MW_BAD_FREE_QUIET };
+enum { MW_CXX_RUNTIME_AUTO, MW_CXX_RUNTIME_EARLY };
 enum { MW_ARENA_BLOCKS, MW_ARENA_OFF };
 
 struct mw_config {
     int host;
+    int bad_free;
+    int cxx_runtime;
     int arena;
     bool stats;
 };
