@@ -10,6 +10,8 @@ from pathlib import Path
 from harness import BenchError
 
 SECTIONS = sorted(path.stem for path in (Path(__file__).parent / "sections").glob("*.py"))
+MODULES = {name: importlib.import_module(f"sections.{name}") for name in SECTIONS}
+DEFAULT = [name for name in SECTIONS if not getattr(MODULES[name], "ONLY_WHEN_NAMED", False)]
 
 
 def describe_machine():
@@ -25,7 +27,10 @@ def main():
         prog="scripts/bench", description="Measures memweir beside its peers."
     )
     parser.add_argument(
-        "sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)"
+        "sections",
+        nargs="*",
+        metavar="SECTION",
+        help=f"{', '.join(SECTIONS)} (default: {', '.join(DEFAULT)})",
     )
     parser.add_argument("--rounds", type=int, default=15, help="default: %(default)s")
     arguments = parser.parse_args()
@@ -40,9 +45,9 @@ def main():
     print(f"Medians of {arguments.rounds} interleaved rounds. Ratios are taken within each round;")
     print("the brackets hold their middle half.")
     status = 0
-    for name in arguments.sections or SECTIONS:
+    for name in arguments.sections or DEFAULT:
         try:
-            importlib.import_module(f"sections.{name}").run(arguments.rounds)
+            MODULES[name].run(arguments.rounds)
         except BenchError as error:
             print(f"memweir: bench {name}: {error}", file=sys.stderr)
             status = 1

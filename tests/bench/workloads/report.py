@@ -1,0 +1,41 @@
+"""Times a workload's steps and prints one JSON object."""
+
+import ctypes
+import json
+import re
+import resource
+import statistics
+import time
+from pathlib import Path
+
+
+def owner_of_malloc():
+    address = ctypes.cast(ctypes.CDLL(None).malloc, ctypes.c_void_p).value
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        start, end = (int(bound, 16) for bound in line.split()[0].split("-"))
+        if start <= address < end:
+            return line.split(maxsplit=5)[-1]
+    return None
+
+
+def report(step, *, warm_up, steps):
+    for _ in range(warm_up):
+        step()
+    faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    times = []
+    for _ in range(steps):
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults
+    # Unlike ru_maxrss, VmHWM does not inherit the peak of the process that started this one.
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    result = {
+        # The mean, so that a purge which hits only some steps is paid for.
+        "ms": 1000 * statistics.mean(times),
+        "median_ms": 1000 * statistics.median(times),
+        "peak_mib": int(peak) / 1024,
+        "faults_per_step": faults // steps,
+        "malloc_from": owner_of_malloc(),
+    }
+    print(json.dumps(result))
