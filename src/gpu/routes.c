@@ -77,7 +77,9 @@ enum mw_entry_id mw_route_for_resolved(const char *base, int version, uint64_t f
     const void *real = mw_driver_find(id);
     struct mw_object owner;
     /* The driver need not export all that it resolves. */
-    if (!real && mw_object_at(found, &owner) && mw_object_follows_memweir(&owner))
-        real = mw_driver_slots[id] = found;
+    if (!real && mw_object_at(found, &owner) && mw_object_follows_memweir(&owner)) {
+        mw_driver_slots[id] = found;
+        real = found;
+    }
     return real && !is_downstream(caller, real) ? id : MW_NO_ENTRY;
 }
