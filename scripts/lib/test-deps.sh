@@ -143,5 +143,13 @@ configure_tests() {
 # build_tests FOLDER [MESON_OPTION...]
 build_tests() {
     configure_tests "$@"
-    "$NINJA" -C "$build" >&2 || die "compiling failed"
+    if [ -t 2 ]; then
+        "$NINJA" -C "$build" >&2 || die "compiling failed"
+        return
+    fi
+    # A log keeps the compiler's messages and not the progress. Ninja's --quiet needs 1.11.
+    compiled=0
+    NINJA_STATUS='progress: ' "$NINJA" -C "$build" >"$build/compile.log" 2>&1 || compiled=$?
+    grep -vE '^(progress: |ninja: (Entering|no work))' "$build/compile.log" >&2 || true
+    [ "$compiled" -eq 0 ] || die "compiling failed"
 }

@@ -1,13 +1,50 @@
-"""Runs clang-tidy in parallel: tidy.py CLANG_TIDY BUILD CUDA_INCLUDE FILE..."""
+"""Runs clang-tidy in parallel: tidy.py CLANG_TIDY BUILD CUDA_INCLUDE [--changed | FILE...]
+
+Standard input lists all of the project's C files and headers, each followed by a NUL.
+"""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+
+def changed_files() -> list[str]:
+    """Lists what differs from main since this branch left it, committed or not."""
+    names = b""
+    for query in ("diff -z --name-only --merge-base main", "ls-files -z -o --exclude-standard"):
+        result = subprocess.run(["git", *query.split()], stdout=subprocess.PIPE)
+        if result.returncode:
+            sys.exit("memweir: --changed needs a git checkout with a branch named main")
+        names += result.stdout
+    return os.fsdecode(names).split("\0")
+
+
+def select(project: list[str], arguments: tuple[str, ...]) -> list[str]:
+    """A header is checked through the C files that include it, directly or not."""
+    if arguments == ("--changed",):
+        chosen = set(changed_files()).intersection(project)
+    else:
+        chosen = {os.path.relpath(os.path.realpath(name)) for name in arguments} or set(project)
+        for name in sorted(chosen.difference(project)):
+            sys.exit(f"memweir: {name} is not one of the project's C files or headers")
+    includes = {
+        file: re.findall(r'#include ["<][./]*(.+?)[">]', Path(file).read_text()) for file in project
+    }
+    pending = list(chosen)
+    while pending:
+        header = pending.pop()
+        for file in set(project) - chosen:
+            if any(header.endswith(f"/{name}") for name in includes[file]):
+                chosen.add(file)
+                pending.append(file)
+    # The longest first, so that no core is left with a big file at the end.
+    return sorted((f for f in chosen if f.endswith(".c")), key=os.path.getsize, reverse=True)
 
 
 def write_database(build: Path, cuda_include: str, files: list[str]) -> Path:
@@ -29,8 +66,9 @@ def write_database(build: Path, cuda_include: str, files: list[str]) -> Path:
     return folder
 
 
-def main(tool: str, build: str, cuda_include: str, *files: str) -> int:
-    database = write_database(Path(build), cuda_include, list(files))
+def main(tool: str, build: str, cuda_include: str, *arguments: str) -> int:
+    files = select(os.fsdecode(sys.stdin.buffer.read()).split("\0")[:-1], arguments)
+    database = write_database(Path(build), cuda_include, files)
     command = [tool, "--quiet", f"-p={database}", "--extra-arg=-Wno-unknown-warning-option"]
 
     def is_clean(file: str) -> bool:

@@ -44,7 +44,9 @@ def test_every_later_form_of_a_hooked_call_is_known(entries, cuda_include):
     header = (cuda_include / "cudaTypedefs.h").read_text()
     for base in {row[1] for row in entries}:
         ours = {
-            (since, "_pt" in symbol, arity) for symbol, name, since, arity in entries if name == base
+            (since, "_pt" in symbol, arity)
+            for symbol, name, since, arity in entries
+            if name == base
         }
         pattern = rf"\*PFN_{base}_v(\d+)(_pt..)?\)\s*\((.*?)\);"
         theirs = {
