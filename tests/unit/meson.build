@@ -27,6 +27,7 @@ foreach suffix, flags : unit_builds
   if suffix != '-tsan'
     name = 'units' + suffix
     units = files('test_arena.c', 'test_base.c')
+    units += files('criterion_leak.c')
     test(name, executable(name, units, dependencies: [under_test, criterion], kwargs: common),
          timeout: 300)
   endif
