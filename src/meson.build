@@ -14,6 +14,7 @@ base_sources = files(
 
 arena_sources = files(
   'arena/arena.c',
+  'arena/bias.c',
   'arena/budget.c',
   'arena/evict.c',
   'arena/idle.c',
@@ -91,7 +92,7 @@ libmemweir = shared_library(
   base_sources + arena_sources + host_sources + gpu_sources + interpose_sources,
   jemalloc,
   include_directories: src_include,
-  c_args: [version_argument, '-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-plt'],
+  c_args: [version_argument, '-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-plt', '-fno-tree-slp-vectorize'],
   gnu_symbol_visibility: 'hidden',
   dependencies: [threads, libdl, cc.find_library('m')],
   link_args: [

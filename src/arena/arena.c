@@ -1,5 +1,5 @@
 /* Serving and taking back blocks. */
-#include "arena/ledger.h"
+#include "arena/hit.h"
 #include "base/system.h"
 
 struct mw_arena *mw_arena_create(const struct mw_upstream *upstream, void *owner)
@@ -14,6 +14,7 @@ struct mw_arena *mw_arena_create(const struct mw_upstream *upstream, void *owner
     arena->pages.record_size = sizeof(struct mw_page);
     arena->budget.base = MW_BASE_CACHE;
     arena->budget.learns = true;
+    mw_biased_init(&arena->lock);
     mw_idle_init(&arena->idle);
     return arena;
 }
@@ -26,24 +27,14 @@ void mw_arena_destroy(struct mw_arena *arena)
 
 void mw_arena_set_cache_limit(struct mw_arena *arena, uint64_t limit)
 {
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     arena->budget.base = limit;
     arena->budget.learns = false;
-    mw_unlock(&arena->lock);
-}
-
-MW_INLINE uint64_t serve(struct mw_arena *arena, struct mw_block *block, uint64_t size)
-{
-    mw_idle_remove(&arena->idle, block);
-    mw_ledger_begin_use(arena, block, size);
-    arena->stats.requests++;
-    arena->stats.hits++;
-    return block->entry.key;
+    mw_biased_unlock(&arena->lock);
 }
 
 /* The smallest idle block that covers `size` and wastes little. */
-static struct mw_block *larger_block(const struct mw_arena *arena, uint64_t size,
-                                     bool out_of_memory)
+static struct mw_block *larger_block(struct mw_arena *arena, uint64_t size, bool out_of_memory)
 {
     struct mw_block *block = mw_idle_smallest_from(&arena->idle, mw_class_of(size));
 
@@ -71,13 +62,13 @@ static void enter_live_block(struct mw_arena *arena, uint64_t address, uint64_t 
     }
 }
 
-/* Entered with the lock held. */
-static MW_NOINLINE int alloc_slowly(struct mw_arena *arena, uint64_t size, uint64_t *address)
+int mw_arena_alloc(struct mw_arena *arena, uint64_t size, uint64_t *address)
 {
     const struct mw_upstream *upstream = arena->upstream;
-    struct mw_block *block = larger_block(arena, size, false);
     int status = 0;
 
+    mw_biased_lock(&arena->lock);
+    struct mw_block *block = larger_block(arena, size, false);
     if (!block) {
         arena->clock_ms = upstream->milliseconds();
         mw_budget_note_miss(&arena->budget, mw_rounded_size(size), arena->stats.peak_live,
@@ -85,11 +76,11 @@ static MW_NOINLINE int alloc_slowly(struct mw_arena *arena, uint64_t size, uint6
         mw_evict_before_miss(arena, size);
 
         uint64_t epoch = arena->epoch;
-        mw_unlock(&arena->lock);
+        mw_biased_unlock(&arena->lock);
         status = upstream->alloc(arena->owner, mw_rounded_size(size), address);
-        mw_lock(&arena->lock);
+        mw_biased_lock(&arena->lock);
         if (status == 0) {
-            arena->stats.requests++;
+            arena->misses++;
             arena->missed = true;
             enter_live_block(arena, *address, size, epoch, true);
         } else if (status == upstream->out_of_memory) {
@@ -98,39 +89,29 @@ static MW_NOINLINE int alloc_slowly(struct mw_arena *arena, uint64_t size, uint6
         }
     }
     if (block) {
-        *address = serve(arena, block, size);
+        block->slack = block->size - mw_rounded_size(size);
+        arena->slack += block->slack;
+        *address = mw_arena_serve(arena, block, size);
         status = 0;
     }
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     return status;
-}
-
-int mw_arena_alloc(struct mw_arena *arena, uint64_t size, uint64_t *address)
-{
-    mw_lock(&arena->lock);
-    struct mw_block *block = arena->idle.classes[mw_class_of(size)];
-    if (MW_UNLIKELY(!block || arena->frozen))
-        return alloc_slowly(arena, size, address);
-    uint64_t served = serve(arena, block, size);
-    mw_unlock(&arena->lock);
-    *address = served;
-    return 0;
 }
 
 uint64_t mw_arena_epoch(struct mw_arena *arena)
 {
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     uint64_t epoch = arena->epoch;
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     return epoch;
 }
 
 void mw_arena_adopt(struct mw_arena *arena, uint64_t address, uint64_t size, uint64_t epoch)
 {
-    mw_lock(&arena->lock);
-    arena->stats.requests++;
+    mw_biased_lock(&arena->lock);
+    arena->misses++;
     enter_live_block(arena, address, size, epoch, false);
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
 }
 
 static enum mw_ownership ownership_of(const struct mw_block *block)
@@ -140,70 +121,49 @@ static enum mw_ownership ownership_of(const struct mw_block *block)
     return block->state == MW_BLOCK_LIVE ? MW_IN_USE : MW_ALREADY_FREE;
 }
 
-/* Entered with the lock held. `block` is NULL if its record has been wiped. */
-static MW_NOINLINE int free_really(struct mw_arena *arena, struct mw_block *block, uint64_t address)
+int mw_arena_free_really(struct mw_arena *arena, struct mw_block *block, uint64_t address)
 {
     uint64_t requested = block ? block->requested : 0, epoch = arena->epoch;
 
     /* The record goes first, because another thread may be given the address at once. */
     if (block)
         mw_ledger_remove(arena, block);
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     int status = arena->upstream->free(arena->owner, address);
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     if (status == 0)
         mw_evict_after_free(arena);
     else if (requested && !mw_table_find(&arena->blocks, address))
         enter_live_block(arena, address, requested, epoch, false);
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     return status;
+}
+
+void mw_arena_cache_and_trim(struct mw_arena *arena, struct mw_block *block)
+{
+    arena->clock_ms = arena->upstream->milliseconds();
+    mw_ledger_begin_idle(arena, block);
+    mw_evict_after_free(arena);
+    mw_biased_unlock(&arena->lock);
 }
 
 enum mw_ownership mw_arena_free(struct mw_arena *arena, uint64_t address, int *status)
 {
-    mw_lock(&arena->lock);
-    struct mw_block *block = mw_table_find(&arena->blocks, address);
-    enum mw_ownership ownership = ownership_of(block);
-    if (MW_UNLIKELY(ownership != MW_IN_USE)) {
-        mw_unlock(&arena->lock);
-        return ownership;
-    }
+    return mw_arena_free_with(arena, address, status, arena->upstream->settle, arena->owner);
+}
 
-    bool settled = false;
-    if (MW_LIKELY(block->reusable && !arena->frozen && arena->budget.base)) {
-        uint64_t wipes = arena->wipes;
-        block->state = MW_BLOCK_SETTLING;
-        mw_unlock(&arena->lock);
-        settled = arena->upstream->settle(arena->owner);
-        mw_lock(&arena->lock);
-        if (MW_UNLIKELY(wipes != arena->wipes))
-            block = NULL;
-    }
-    if (MW_UNLIKELY(!settled || !block || !block->reusable || arena->frozen)) {
-        *status = free_really(arena, block, address);
-        return MW_IN_USE;
-    }
-
-    mw_ledger_end_use(arena, block);
-    arena->stats.frees_cached++;
-    /* Within the base, and within any footprint limit: the common case needs no clock. */
-    bool plainly_fits =
-        mw_max(arena->stats.idle, arena->idle.bytes + block->size) <= arena->budget.base &&
-        arena->stats.held <= arena->stats.peak_live + arena->budget.base;
-    if (MW_UNLIKELY(!plainly_fits))
-        arena->clock_ms = arena->upstream->milliseconds();
-    mw_ledger_begin_idle(arena, block);
-    if (MW_UNLIKELY(!plainly_fits))
-        mw_evict_after_free(arena);
-    mw_unlock(&arena->lock);
-    *status = 0;
-    return MW_IN_USE;
+bool mw_arena_is_settling(struct mw_arena *arena)
+{
+    mw_biased_lock(&arena->lock);
+    bool settling = arena->settling;
+    mw_biased_unlock(&arena->lock);
+    return settling;
 }
 
 static enum mw_ownership look_up(struct mw_arena *arena, uint64_t address, uint64_t *requested,
                                  bool disown)
 {
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     struct mw_block *block = mw_table_find(&arena->blocks, address);
     enum mw_ownership ownership = ownership_of(block);
     if (ownership == MW_IN_USE) {
@@ -211,7 +171,7 @@ static enum mw_ownership look_up(struct mw_arena *arena, uint64_t address, uint6
         if (disown)
             mw_ledger_remove(arena, block);
     }
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     return ownership;
 }
 
@@ -227,49 +187,50 @@ enum mw_ownership mw_arena_find(struct mw_arena *arena, uint64_t address, uint64
 
 void mw_arena_forbid_reuse(struct mw_arena *arena, uint64_t address)
 {
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     struct mw_block *block = mw_table_find(&arena->blocks, address);
     if (block && block->state != MW_BLOCK_IDLE)
         block->reusable = false;
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
 }
 
 uint64_t mw_arena_freeze(struct mw_arena *arena)
 {
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     arena->frozen++;
     arena->epoch++;
     /* An eviction that ran after the blocks were gone could free someone else's address. */
     for (unsigned round = 0; arena->evicting;) {
-        mw_unlock(&arena->lock);
+        mw_biased_unlock(&arena->lock);
         mw_back_off(&round);
-        mw_lock(&arena->lock);
+        mw_biased_lock(&arena->lock);
     }
     struct mw_block *block = mw_idle_largest(&arena->idle);
     if (!block)
         block = mw_table_next(&arena->blocks, NULL);
     uint64_t address = block ? block->entry.key : 0;
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     return address;
 }
 
 void mw_arena_thaw(struct mw_arena *arena, bool blocks_are_gone)
 {
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     if (blocks_are_gone)
         mw_ledger_wipe(arena);
     arena->frozen--;
     arena->epoch++;
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
 }
 
 struct mw_arena_stats mw_arena_stats(struct mw_arena *arena)
 {
-    bool locked = mw_lock_unless_stuck(&arena->lock);
+    bool locked = mw_biased_lock_unless_stuck(&arena->lock);
     struct mw_arena_stats stats = arena->stats;
 
+    stats.requests = stats.hits + arena->misses;
     stats.cached = mw_ledger_cached(arena);
     if (locked)
-        mw_unlock(&arena->lock);
+        mw_biased_unlock(&arena->lock);
     return stats;
 }

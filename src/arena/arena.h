@@ -60,6 +60,9 @@ enum mw_ownership {
 /* Frees the block if it is MW_IN_USE, and then sets `*status`. */
 enum mw_ownership mw_arena_free(struct mw_arena *arena, uint64_t address, int *status);
 
+/* Whether some free is in upstream's settle. Any later settle sees what the caller has stored. */
+bool mw_arena_is_settling(struct mw_arena *arena);
+
 /* Stops counting the block if it is MW_IN_USE: the caller will free it by other means. */
 enum mw_ownership mw_arena_disown(struct mw_arena *arena, uint64_t address, uint64_t *requested);
 

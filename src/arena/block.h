@@ -48,12 +48,15 @@ struct mw_block {
     struct mw_entry entry; /* keyed by address */
     uint64_t size;         /* of its class */
     uint64_t requested;    /* what its latest owner asked for */
+    uint64_t slack;        /* size less the request's class; 0 while idle */
     struct mw_page *page;  /* NULL unless it is small */
     uint32_t size_class;
     uint8_t state;
     bool reusable; /* false once anything but this process can refer to it */
 
-    /* Valid while idle. */
+    /* The idle index's: the list and the band that it belongs to, and its places in them. */
+    struct mw_block **list;
+    struct mw_ring *band;
     struct mw_block *next_in_class, **link_in_class;
     struct mw_ring in_band;
     uint64_t idle_since_tick, idle_since_ms;

@@ -11,9 +11,9 @@ static bool evict(struct mw_arena *arena, struct mw_block *block)
 
     mw_ledger_remove(arena, block);
     arena->evicting++;
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     int status = arena->upstream->evict(arena->owner, address);
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     arena->evicting--;
     if (status == 0) {
         arena->stats.evictions++;
@@ -44,9 +44,9 @@ static void keep_headroom(struct mw_arena *arena)
     struct mw_budget *budget = &arena->budget;
 
     arena->missed = false;
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     uint64_t lacking = arena->upstream->lacks_headroom(arena->owner);
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     uint64_t goal = mw_max(budget->base, mw_excess(mw_ledger_cached(arena), lacking));
     while (mw_ledger_cached(arena) > goal && evict_least_useful(arena))
         continue;
@@ -77,9 +77,9 @@ void mw_evict_after_free(struct mw_arena *arena)
         keep_headroom(arena);
     if (exceeds_base(arena) && !arena->timer_wanted) {
         arena->timer_wanted = true;
-        mw_unlock(&arena->lock);
+        mw_biased_unlock(&arena->lock);
         arena->upstream->wants_timer(arena->owner);
-        mw_lock(&arena->lock);
+        mw_biased_lock(&arena->lock);
     }
 }
 
@@ -87,15 +87,15 @@ void mw_evict_after_free(struct mw_arena *arena)
 static void while_quiet(struct mw_arena *arena, bool (*step)(struct mw_arena *, uint64_t),
                         uint64_t argument)
 {
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     if (arena->upstream->begin_quiet(arena->owner)) {
-        mw_lock(&arena->lock);
+        mw_biased_lock(&arena->lock);
         while (step(arena, argument))
             continue;
-        mw_unlock(&arena->lock);
+        mw_biased_unlock(&arena->lock);
         arena->upstream->end_quiet(arena->owner);
     }
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
 }
 
 static bool would_overshoot(const struct mw_arena *arena, uint64_t requested)
@@ -118,7 +118,7 @@ void mw_evict_before_miss(struct mw_arena *arena, uint64_t requested)
         while_quiet(arena, make_room, requested);
 }
 
-static struct mw_block *expired_block(const struct mw_arena *arena, uint64_t now_ms)
+static struct mw_block *expired_block(struct mw_arena *arena, uint64_t now_ms)
 {
     struct mw_block *block = exceeds_base(arena) ? mw_idle_oldest(&arena->idle) : NULL;
 
@@ -136,7 +136,7 @@ static bool expire_one(struct mw_arena *arena, uint64_t now_ms)
 
 bool mw_arena_expire(struct mw_arena *arena)
 {
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     arena->clock_ms = arena->upstream->milliseconds();
     if (expired_block(arena, arena->clock_ms))
         while_quiet(arena, expire_one, arena->clock_ms);
@@ -145,7 +145,7 @@ bool mw_arena_expire(struct mw_arena *arena)
                   (arena->timer_wanted &&
                    arena->clock_ms - arena->budget.last_needed_ms <= MW_IDLE_LIFETIME_MS);
     arena->timer_wanted = wanted;
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     return wanted;
 }
 
@@ -153,7 +153,7 @@ uint64_t mw_arena_release(struct mw_arena *arena, uint64_t bytes)
 {
     uint64_t released = 0;
 
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     while (released < bytes) {
         uint64_t wanted = mw_min(mw_max(bytes - released, MW_DEVICE_PAGE), MW_LARGEST_BLOCK);
         struct mw_block *block = mw_idle_smallest_from(&arena->idle, mw_class_of(wanted));
@@ -166,16 +166,16 @@ uint64_t mw_arena_release(struct mw_arena *arena, uint64_t bytes)
             break;
         released += returned;
     }
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     return released;
 }
 
 void mw_arena_await_evictions(struct mw_arena *arena)
 {
     for (unsigned round = 0;; mw_back_off(&round)) {
-        mw_lock(&arena->lock);
+        mw_biased_lock(&arena->lock);
         bool busy = arena->evicting || arena->frozen;
-        mw_unlock(&arena->lock);
+        mw_biased_unlock(&arena->lock);
         if (!busy)
             return;
     }

@@ -1,67 +1,73 @@
 /* The index of idle blocks: by class, to serve a request, and by age, to choose what to evict.
- * Every operation takes constant time. Guarded by the arena's lock. */
+ * Guarded by the arena's lock. Every operation takes constant time, amortized: a hit leaves its
+ * class marked and its block in the band, and the searches clear up what they find stale. */
 #pragma once
 
 #include "arena/block.h"
 
-/* A band holds the blocks whose sizes have the same highest bit, oldest first. */
+/* A band holds the blocks whose sizes have the same highest bit, in the order of their frees. */
 enum { MW_BAND_COUNT = 40 };
 
 struct mw_idle {
     uint64_t bytes;
-    uint64_t tick; /* counts the blocks that have been added */
+    uint64_t tick;       /* counts the blocks that have been added */
+    struct mw_block end; /* of every class's list */
     struct mw_ring bands[MW_BAND_COUNT];
     uint64_t word_in_use[MW_CLASS_COUNT / 64 / 64];
     uint64_t class_in_use[MW_CLASS_COUNT / 64];
-    struct mw_block *classes[MW_CLASS_COUNT]; /* newest first */
+    struct mw_block *classes[MW_CLASS_COUNT]; /* newest first; NULL unless marked in use */
 };
 
 /* `idle` starts zeroed. */
 void mw_idle_init(struct mw_idle *idle);
 
+/* These bracket the life of a block's record. It is not idle at either. */
+void mw_idle_enrol(struct mw_idle *idle, struct mw_block *block);
+void mw_idle_forget(struct mw_block *block);
+
+/* Forgets all blocks at once. */
+void mw_idle_clear(struct mw_idle *idle);
+
+/* The rare parts of mw_idle_add(). */
+void mw_idle_mark(struct mw_idle *idle, uint32_t size_class);
+void mw_idle_move_to_back(struct mw_block *block);
+
 static inline void mw_idle_add(struct mw_idle *idle, struct mw_block *block)
 {
-    struct mw_block **head = &idle->classes[block->size_class];
-    struct mw_ring *band = &idle->bands[63 - __builtin_clzll(block->size)];
-    uint32_t word = block->size_class / 64;
+    if (MW_UNLIKELY(!*block->list))
+        mw_idle_mark(idle, block->size_class);
+    if (MW_UNLIKELY(block->in_band.next != block->band))
+        mw_idle_move_to_back(block);
 
-    block->next_in_class = *head;
-    block->link_in_class = head;
-    if (*head)
-        (*head)->link_in_class = &block->next_in_class;
-    *head = block;
-    idle->class_in_use[word] |= UINT64_C(1) << block->size_class % 64;
-    idle->word_in_use[word / 64] |= UINT64_C(1) << word % 64;
-
-    block->in_band = (struct mw_ring){band->previous, band};
-    band->previous->next = &block->in_band;
-    band->previous = &block->in_band;
+    struct mw_block **list = block->list, *next = *list;
+    block->next_in_class = next;
+    block->link_in_class = list;
+    next->link_in_class = &block->next_in_class;
+    *list = block;
     block->idle_since_tick = idle->tick++;
     idle->bytes += block->size;
 }
 
 static inline void mw_idle_remove(struct mw_idle *idle, struct mw_block *block)
 {
-    uint32_t word = block->size_class / 64;
+    struct mw_block **link = block->link_in_class, *next = block->next_in_class;
 
-    *block->link_in_class = block->next_in_class;
-    if (block->next_in_class)
-        block->next_in_class->link_in_class = block->link_in_class;
-    if (!idle->classes[block->size_class] &&
-        !(idle->class_in_use[word] &= ~(UINT64_C(1) << block->size_class % 64)))
-        idle->word_in_use[word / 64] &= ~(UINT64_C(1) << word % 64);
-
-    block->in_band.previous->next = block->in_band.next;
-    block->in_band.next->previous = block->in_band.previous;
+    *link = next;
+    next->link_in_class = link;
     idle->bytes -= block->size;
 }
 
 /* Each of these returns NULL if there is no such block. */
 
-struct mw_block *mw_idle_smallest_from(const struct mw_idle *idle, uint32_t size_class);
-struct mw_block *mw_idle_largest(const struct mw_idle *idle);
-struct mw_block *mw_idle_oldest(const struct mw_idle *idle);
+static inline struct mw_block *mw_idle_newest(const struct mw_idle *idle, uint32_t size_class)
+{
+    return MW_LIKELY(idle->classes[size_class] != &idle->end) ? idle->classes[size_class] : NULL;
+}
+
+struct mw_block *mw_idle_smallest_from(struct mw_idle *idle, uint32_t size_class);
+struct mw_block *mw_idle_largest(struct mw_idle *idle);
+struct mw_block *mw_idle_oldest(struct mw_idle *idle);
 
 /* The block that has held the most memory idle for longest. Every miss costs about the same,
  * whatever its size, so one large block goes before many small ones. */
-struct mw_block *mw_idle_least_useful(const struct mw_idle *idle);
+struct mw_block *mw_idle_least_useful(struct mw_idle *idle);

@@ -25,6 +25,7 @@ struct mw_block *mw_ledger_add(struct mw_arena *arena, uint64_t address, uint64_
 
     block->size = mw_rounded_size(size);
     block->size_class = mw_class_of(size);
+    mw_idle_enrol(&arena->idle, block);
     uint64_t newly_held = block->size;
     if (block->size <= MW_SMALL_LIMIT) {
         block->page = page_for(arena, address);
@@ -48,6 +49,7 @@ void mw_ledger_remove(struct mw_arena *arena, struct mw_block *block)
         mw_idle_remove(&arena->idle, block);
     else
         mw_ledger_end_use(arena, block);
+    mw_idle_forget(block);
     if (block->page && --block->page->blocks == 0) {
         mw_table_remove(&arena->pages, block->page);
         returned = MW_DEVICE_PAGE;
@@ -59,8 +61,7 @@ void mw_ledger_remove(struct mw_arena *arena, struct mw_block *block)
 
 void mw_ledger_wipe(struct mw_arena *arena)
 {
-    for (struct mw_block *block; (block = mw_idle_largest(&arena->idle));)
-        mw_idle_remove(&arena->idle, block);
+    mw_idle_clear(&arena->idle);
     mw_table_clear(&arena->blocks);
     mw_table_clear(&arena->pages);
     arena->stats.live = arena->stats.held = arena->stats.idle = 0;

@@ -1,30 +1,32 @@
-/* The arena's state, and the transitions that keep its totals true. Private to this folder.
- * All of these functions need the arena's lock. */
+/* The arena's state, and the transitions that keep its totals true. Private to this folder
+ * and its hit.h. All of these functions need the arena's lock. */
 #pragma once
 
 #include "arena/arena.h"
+#include "arena/bias.h"
 #include "arena/budget.h"
 #include "arena/idle.h"
-#include "base/lock.h"
 
 /* Invariants, which mw_arena_verify() checks by these names:
  *   sized:   a block has its class's size, which covers the request
- *   indexed: the idle index holds exactly the idle blocks, and they are reusable
+ *   indexed: the idle index holds every idle block, in order of age, and they are reusable
  *   paged:   a page counts the small blocks on it, and is dropped with the last
  *   totals:  live, held, idle and slack are the sums over the blocks and pages */
 struct mw_arena {
-    struct mw_lock lock;
+    struct mw_biased_lock lock;
     unsigned frozen;
+    unsigned settling; /* threads in upstream's settle */
     unsigned evicting; /* blocks out of the table but not yet freed upstream */
     bool missed;       /* since headroom was last checked */
     bool timer_wanted;
     uint64_t epoch; /* advances at each freeze and thaw */
     uint64_t wipes; /* advances when all blocks are dropped, which invalidates pointers to them */
     uint64_t slack; /* by how much blocks in use are larger than their requests' classes */
+    uint64_t misses;
     uint64_t clock_ms; /* read only off the fast path, so it may lag */
     const struct mw_upstream *upstream;
     void *owner;
-    struct mw_arena_stats stats;
+    struct mw_arena_stats stats; /* but for `requests` and `cached`, which are derived */
     struct mw_table blocks, pages;
     struct mw_idle idle;
     struct mw_budget budget;
@@ -41,9 +43,9 @@ static inline void mw_ledger_begin_use(struct mw_arena *arena, struct mw_block *
 {
     block->state = MW_BLOCK_LIVE;
     block->requested = requested;
-    arena->slack += block->size - mw_rounded_size(requested);
     arena->stats.live += requested;
-    arena->stats.peak_live = mw_max(arena->stats.peak_live, arena->stats.live);
+    if (MW_UNLIKELY(arena->stats.live > arena->stats.peak_live))
+        arena->stats.peak_live = arena->stats.live;
     if (!block->page)
         arena->stats.idle -= block->size;
     else if (block->page->blocks_in_use++ == 0)
@@ -52,7 +54,10 @@ static inline void mw_ledger_begin_use(struct mw_arena *arena, struct mw_block *
 
 static inline void mw_ledger_end_use(struct mw_arena *arena, struct mw_block *block)
 {
-    arena->slack -= block->size - mw_rounded_size(block->requested);
+    if (MW_UNLIKELY(block->slack)) {
+        arena->slack -= block->slack;
+        block->slack = 0;
+    }
     arena->stats.live -= block->requested;
     if (!block->page)
         arena->stats.idle += block->size;

@@ -13,6 +13,8 @@ static const char *add_block(const struct mw_arena *arena, const struct mw_block
     if (block->size != mw_rounded_size(block->size) ||
         block->size_class != mw_class_of(block->size) || block->requested > block->size)
         return "sized";
+    if (block->slack != (idle ? 0 : block->size - mw_rounded_size(block->requested)))
+        return "totals";
     if (idle && (!block->reusable || *block->link_in_class != block ||
                  block->in_band.next->previous != &block->in_band))
         return "indexed";
@@ -26,7 +28,7 @@ static const char *add_block(const struct mw_arena *arena, const struct mw_block
         sums->idle_blocks++;
     } else {
         sums->live += block->requested;
-        sums->slack += block->size - mw_rounded_size(block->requested);
+        sums->slack += block->slack;
     }
     if (block->page) {
         sums->on_pages++;
@@ -38,7 +40,7 @@ static const char *add_block(const struct mw_arena *arena, const struct mw_block
     return NULL;
 }
 
-static bool index_holds(const struct mw_idle *idle, uint64_t expected)
+static bool index_holds(struct mw_idle *idle, uint64_t expected)
 {
     uint64_t in_classes = 0, in_bands = 0;
 
@@ -46,19 +48,28 @@ static bool index_holds(const struct mw_idle *idle, uint64_t expected)
          first = first->size_class + 1 < MW_CLASS_COUNT
                      ? mw_idle_smallest_from(idle, first->size_class + 1)
                      : NULL) {
-        for (const struct mw_block *block = first; block; block = block->next_in_class) {
+        for (const struct mw_block *block = first; block != &idle->end;
+             block = block->next_in_class) {
             if (block->state != MW_BLOCK_IDLE || block->size_class != first->size_class)
                 return false;
             in_classes++;
         }
     }
-    for (const struct mw_ring *band = idle->bands; band < idle->bands + MW_BAND_COUNT; band++)
-        for (const struct mw_ring *ring = band->next; ring != band; ring = ring->next)
-            in_bands++;
+    for (const struct mw_ring *band = idle->bands; band < idle->bands + MW_BAND_COUNT; band++) {
+        uint64_t tick = 0;
+        for (const struct mw_ring *ring = band->next; ring != band; ring = ring->next) {
+            const struct mw_block *block =
+                (const struct mw_block *)((const char *)ring - offsetof(struct mw_block, in_band));
+            if (block->band != band || block->idle_since_tick < tick)
+                return false;
+            tick = block->idle_since_tick;
+            in_bands += block->state == MW_BLOCK_IDLE;
+        }
+    }
     return in_classes == expected && in_bands == expected;
 }
 
-static const char *verify(const struct mw_arena *arena)
+static const char *verify(struct mw_arena *arena)
 {
     struct sums sums = {0};
 
@@ -90,8 +101,8 @@ static const char *verify(const struct mw_arena *arena)
 
 const char *mw_arena_verify(struct mw_arena *arena)
 {
-    mw_lock(&arena->lock);
+    mw_biased_lock(&arena->lock);
     const char *broken = verify(arena);
-    mw_unlock(&arena->lock);
+    mw_biased_unlock(&arena->lock);
     return broken;
 }

@@ -44,9 +44,21 @@ static inline uint64_t mw_round_up(uint64_t value, uint64_t grain)
     return (value + grain - 1) & ~(grain - 1);
 }
 
+/* `errno` is a call into libc, so each thread asks once. Weak, to need no source file. */
+__attribute__((weak)) MW_HIDDEN MW_THREAD_LOCAL int *mw_errno_address;
+
+static inline int mw_read_errno(void)
+{
+    if (MW_UNLIKELY(!mw_errno_address))
+        mw_errno_address = &errno;
+    return *mw_errno_address;
+}
+
 /* Declares a guard that puts errno back when the scope ends. */
-#define MW_KEEP_ERRNO int mw_kept_errno __attribute__((cleanup(mw_restore_errno), unused)) = errno
+#define MW_KEEP_ERRNO \
+    int mw_kept_errno __attribute__((cleanup(mw_restore_errno), unused)) = mw_read_errno()
 static inline void mw_restore_errno(const int *kept)
 {
-    errno = *kept;
+    if (MW_UNLIKELY(*mw_errno_address != *kept))
+        *mw_errno_address = *kept;
 }

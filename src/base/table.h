@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/compiler.h"
+
 /* The first member of every record. */
 struct mw_entry {
     struct mw_entry *next;
@@ -31,9 +33,10 @@ static inline size_t mw_table_bucket(const struct mw_table *table, uint64_t key)
 
 static inline void *mw_table_find(const struct mw_table *table, uint64_t key)
 {
-    struct mw_entry *entry = table->count ? table->buckets[mw_table_bucket(table, key)] : NULL;
+    struct mw_entry *entry =
+        MW_LIKELY(table->count) ? table->buckets[mw_table_bucket(table, key)] : NULL;
 
-    while (entry && entry->key != key)
+    while (MW_LIKELY(entry) && MW_UNLIKELY(entry->key != key))
         entry = entry->next;
     return entry;
 }

@@ -68,7 +68,14 @@ static inline struct mw_arena *mw_device_arena(const struct mw_context *context)
 /* Whether a request may be answered without asking the driver. */
 static inline bool mw_context_may_serve(const struct mw_context *context)
 {
-    return !mw_bypass && !context->failing;
+    return MW_LIKELY(!mw_bypass) && MW_LIKELY(!context->failing);
+}
+
+/* Whether a freed block may be kept. */
+static inline bool mw_context_may_cache(const struct mw_context *context)
+{
+    return mw_context_may_serve(context) && MW_LIKELY(!context->captured) &&
+           MW_LIKELY(!context->linked);
 }
 
 /* These return NULL if there is no such context, or none that can be tracked. */
@@ -76,7 +83,7 @@ static inline bool mw_context_may_serve(const struct mw_context *context)
 static inline struct mw_context *mw_context_find(CUcontext handle)
 {
     MW_EACH_CONTEXT (context)
-        if (atomic_load_explicit(&context->handle, memory_order_acquire) == handle)
+        if (MW_LIKELY(atomic_load_explicit(&context->handle, memory_order_acquire) == handle))
             return handle ? context : NULL;
     return NULL;
 }
@@ -85,14 +92,17 @@ static inline struct mw_context *mw_context_find(CUcontext handle)
 struct mw_context *mw_context_for(CUcontext handle);
 struct mw_context *mw_context_register(CUcontext handle, int device);
 
-static inline struct mw_context *mw_current_context(void)
+MW_INLINE struct mw_context *mw_current_context(void)
 {
     CUcontext handle;
 
-    if (!mw_gpu_is_tracked() || MW_DRIVER(cuCtxGetCurrent)(&handle) != CUDA_SUCCESS)
+    if (MW_UNLIKELY(!mw_gpu_is_tracked() || MW_DRIVER(cuCtxGetCurrent)(&handle) != CUDA_SUCCESS))
         return NULL;
-    struct mw_context *context = mw_context_find(handle);
-    return MW_LIKELY(context) ? context : mw_context_for(handle);
+    struct mw_context *context = atomic_load_explicit(&mw_contexts, memory_order_acquire);
+    for (; MW_LIKELY(context) && MW_LIKELY(handle); context = context->next)
+        if (MW_LIKELY(atomic_load_explicit(&context->handle, memory_order_acquire) == handle))
+            return context;
+    return mw_context_for(handle);
 }
 
 /* Makes the record spare. Its blocks must have been dropped. */
@@ -100,6 +110,23 @@ void mw_context_retire(struct mw_context *context);
 
 /* Passes `status` on, and remembers it against the context (NULL: the current one) if sticky. */
 CUresult mw_context_note(struct mw_context *context, CUresult status);
+
+/* mw_gate_settle() for a context that is known to be current. */
+static inline bool mw_settle_current(void *current)
+{
+    struct mw_context *context = current;
+    uint64_t launches = atomic_load_explicit(&context->gate.launches, memory_order_relaxed);
+
+    if (MW_UNLIKELY(!mw_context_may_cache(context)))
+        return false;
+    CUresult status = MW_DRIVER(cuCtxSynchronize)();
+    if (MW_UNLIKELY(status != CUDA_SUCCESS)) {
+        mw_context_note(context, status);
+        return false;
+    }
+    atomic_store_explicit(&context->gate.launches_awaited, launches, memory_order_relaxed);
+    return true;
+}
 
 /* Brackets driver calls that memweir makes on its own behalf: the context is made current, and the
  * thread's capture mode relaxed so that they cannot invalidate anyone's capture. */

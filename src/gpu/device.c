@@ -1,5 +1,6 @@
 #include "gpu/device.h"
 
+#include "arena/hit.h"
 #include "gpu/context.h"
 #include "gpu/handlers.h"
 #include "gpu/pressure.h"
@@ -26,7 +27,7 @@ static MW_NOINLINE CUresult alloc_directly(struct mw_context *context, CUdevicep
     return status;
 }
 
-MW_INLINE CUresult alloc_in(struct mw_context *context, CUdeviceptr *out, size_t size)
+static MW_COLD CUresult alloc_in(struct mw_context *context, CUdeviceptr *out, size_t size)
 {
     struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, size);
     bool plain = context && out && size - 1 < MW_LARGEST_BLOCK;
@@ -51,7 +52,11 @@ CUresult mw_device_alloc(CUdeviceptr *out, size_t size)
     MW_KEEP_ERRNO;
 
     mw_thread_requests++;
-    return alloc_in(mw_current_context(), out, size);
+    struct mw_context *context = mw_current_context();
+    if (MW_LIKELY(context) && MW_LIKELY(out) && MW_LIKELY(size - 1 < MW_LARGEST_BLOCK) &&
+        mw_context_may_serve(context) && mw_arena_hit(mw_device_arena(context), size, out))
+        return CUDA_SUCCESS;
+    return alloc_in(context, out, size);
 }
 
 /* Looks the pitch up, or with `learned` not 0 remembers it. Returns 0 if it is not known. */
@@ -102,25 +107,34 @@ CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, si
 }
 
 /* The current context is only the likeliest owner: a free may come from any thread. */
-CUresult mw_device_free(CUdeviceptr pointer)
+static MW_COLD CUresult free_elsewhere(struct mw_context *current, CUdeviceptr pointer,
+                                       enum mw_ownership ownership)
 {
-    MW_KEEP_ERRNO;
-    struct mw_context *current = pointer ? mw_current_context() : NULL;
-    enum mw_ownership ownership = MW_NOT_OURS;
     CUresult status = CUDA_SUCCESS;
 
-    if (MW_LIKELY(current))
-        ownership = mw_arena_free(mw_device_arena(current), pointer, &status);
     MW_EACH_CONTEXT (context) {
-        if (MW_LIKELY(ownership != MW_NOT_OURS) || !pointer)
+        if (ownership != MW_NOT_OURS || !pointer)
             break;
         if (context != current)
             ownership = mw_arena_free(mw_device_arena(context), pointer, &status);
     }
-    if (MW_LIKELY(ownership == MW_IN_USE))
+    if (ownership == MW_IN_USE)
         return status;
     status = MW_REAL(cuMemFree_v2)(ownership == MW_ALREADY_FREE ? MW_UNALLOCATED : pointer);
     return mw_context_note(current, status);
+}
+
+CUresult mw_device_free(CUdeviceptr pointer)
+{
+    MW_KEEP_ERRNO;
+    struct mw_context *current = MW_LIKELY(pointer) ? mw_current_context() : NULL;
+    enum mw_ownership ownership = MW_NOT_OURS;
+    CUresult status = CUDA_SUCCESS;
+
+    if (MW_LIKELY(current))
+        ownership = mw_arena_free_with(mw_device_arena(current), pointer, &status,
+                                       mw_settle_current, current);
+    return MW_LIKELY(ownership == MW_IN_USE) ? status : free_elsewhere(current, pointer, ownership);
 }
 
 /* The driver frees the block when the stream gets there, so it just stops being ours. */

@@ -10,42 +10,39 @@ enum { LONGEST_DRAIN_MS = 10000 };
 /* Even on an idle GPU an event takes a moment to complete. */
 enum { EVENT_QUERIES = 3, EVENT_PAUSE_MICROSECONDS = 50 };
 
-static CUresult synchronize(struct mw_context *context)
-{
-    CUcontext current, owner = atomic_load_explicit(&context->handle, memory_order_relaxed);
-    CUresult status = MW_DRIVER(cuCtxGetCurrent)(&current);
-
-    if (MW_LIKELY(status == CUDA_SUCCESS && current == owner))
-        return mw_context_note(context, MW_DRIVER(cuCtxSynchronize)());
-
-    /* Whether a free works with no usable context current is for the driver to say. */
-    const struct mw_context *other = status == CUDA_SUCCESS ? mw_context_find(current) : NULL;
-    if (!other || other->failing || MW_DRIVER(cuCtxPushCurrent_v2)(owner) != CUDA_SUCCESS)
-        return CUDA_ERROR_NOT_READY;
-    status = mw_context_note(context, MW_DRIVER(cuCtxSynchronize)());
-    MW_DRIVER(cuCtxPopCurrent_v2)(&current);
-    return status;
-}
-
 bool mw_gate_settle(struct mw_context *context)
 {
-    struct mw_gate *gate = &context->gate;
-    uint64_t launches = atomic_load_explicit(&gate->launches, memory_order_relaxed);
+    CUcontext current, owner = context->handle;
 
-    gate->waits++;
-    bool settled = !mw_bypass && !context->captured && !context->linked && !context->failing &&
-                   synchronize(context) == CUDA_SUCCESS;
-    gate->waits--;
-    if (settled)
-        atomic_store_explicit(&gate->launches_awaited, launches, memory_order_relaxed);
+    if (!mw_context_may_cache(context) || MW_DRIVER(cuCtxGetCurrent)(&current) != CUDA_SUCCESS)
+        return false;
+    if (current == owner)
+        return mw_settle_current(context);
+
+    /* Whether a free works with no usable context current is for the driver to say. */
+    const struct mw_context *other = mw_context_find(current);
+    if (!other || other->failing || MW_DRIVER(cuCtxPushCurrent_v2)(owner) != CUDA_SUCCESS)
+        return false;
+    bool settled = mw_settle_current(context);
+    MW_DRIVER(cuCtxPopCurrent_v2)(&current);
     return settled;
+}
+
+static bool is_waiting(const struct mw_context *context)
+{
+    for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
+        struct mw_arena *arena = context->pools[pool].arena;
+        if (arena && mw_arena_is_settling(arena))
+            return true;
+    }
+    return context->gate.quiet;
 }
 
 void mw_gate_drain(struct mw_context *context)
 {
     uint64_t deadline = mw_milliseconds() + LONGEST_DRAIN_MS;
 
-    for (unsigned round = 0; context->gate.waits && mw_milliseconds() < deadline;)
+    for (unsigned round = 0; is_waiting(context) && mw_milliseconds() < deadline;)
         mw_back_off(&round);
 }
 
@@ -93,7 +90,6 @@ bool mw_gate_begin_quiet(struct mw_context *context)
 
     if (atomic_exchange(&gate->quiet, true))
         return false;
-    gate->waits++;
     if (!(mw_bypass & MW_BYPASS_CAPTURES) && !context->linked && !context->failing &&
         !gate->closing && !gate->launching && is_idle(context))
         return true;
@@ -103,7 +99,6 @@ bool mw_gate_begin_quiet(struct mw_context *context)
 
 void mw_gate_end_quiet(struct mw_context *context)
 {
-    context->gate.waits--;
     context->gate.quiet = false;
 }
 

@@ -1,7 +1,7 @@
 /* Keeps memweir's own driver calls apart from those of the program that they could harm. Each
  * side announces itself and then looks for the other, so one of the two always gives way.
  *
- *   A context-wide wait would destroy a capture, so begin-capture waits for `waits` to drain.
+ *   A context-wide wait would destroy a capture, so begin-capture waits for ours to drain.
  *   An eviction would wait for a kernel, so launches pause while `quiet` is set. */
 #pragma once
 
@@ -10,7 +10,6 @@
 #include <stdint.h>
 
 struct mw_gate {
-    atomic_uint waits;
     atomic_bool quiet;
     atomic_uint closing;   /* calls under way that may end the context */
     atomic_uint launching; /* launches under way */
@@ -20,7 +19,8 @@ struct mw_gate {
 
 struct mw_context;
 
-/* Waits for the context's work, as a real free would. False if a block must not be cached now. */
+/* Waits for the context's work, as a real free would. False if a block must not be cached now.
+ * Call it only as the settle of one of the context's arenas, which announces the wait. */
 bool mw_gate_settle(struct mw_context *context);
 
 /* Call after raising mw_bypass: returns once no wait of ours is in the way of a capture. */

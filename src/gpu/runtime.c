@@ -46,7 +46,7 @@ static bool is_callers_runtime(const struct mw_object *object, void *data)
     return mw_object_is_initial(object) || object->start == caller->start;
 }
 
-static MW_NOINLINE const struct binding *bind_caller(const void *address)
+static MW_COLD const struct binding *bind_caller(const void *address)
 {
     struct mw_object caller = {.start = (uintptr_t)address, .end = (uintptr_t)address + 1};
     struct mw_object runtime;
@@ -65,15 +65,19 @@ static MW_NOINLINE const struct binding *bind_caller(const void *address)
     return bindings;
 }
 
+static bool covers(const struct binding *binding, const void *caller)
+{
+    return MW_LIKELY((uintptr_t)caller >= binding->start) &&
+           MW_LIKELY((uintptr_t)caller < binding->end) &&
+           MW_LIKELY(binding->generation ==
+                     atomic_load_explicit(&generation, memory_order_relaxed));
+}
+
 static const struct binding *binding_for(const void *caller)
 {
-    unsigned now = atomic_load_explicit(&generation, memory_order_relaxed);
-
-    for (const struct binding *binding = bindings; binding < bindings + REMEMBERED_CALLERS;
-         binding++)
-        if ((uintptr_t)caller - binding->start < binding->end - binding->start &&
-            binding->generation == now)
-            return binding;
+    for (int i = 0; i < REMEMBERED_CALLERS; i++)
+        if (covers(&bindings[i], caller))
+            return &bindings[i];
     return bind_caller(caller);
 }
 
@@ -89,22 +93,43 @@ static MW_COLD void warn_bypassed(const void *runtime_function)
            runtime.path);
 }
 
-int mw_runtime_malloc(void **out, size_t size, const void *caller)
+MW_INLINE int malloc_through(const struct binding *binding, void **out, size_t size)
 {
-    const struct binding *binding = binding_for(caller);
     unsigned requests = mw_thread_requests;
 
-    if (!binding)
-        return CUDA_ERROR_INSUFFICIENT_DRIVER;
+    if (MW_UNLIKELY(!size))
+        return binding->malloc(out, size);
     int status = binding->malloc(out, size);
-    if (MW_UNLIKELY(requests == mw_thread_requests) && status == 0 && size)
-        warn_bypassed((const void *)binding->malloc);
-    return status;
+    if (MW_LIKELY(requests != mw_thread_requests) || status != 0)
+        return status;
+    warn_bypassed((const void *)binding->malloc);
+    return 0;
 }
 
-int mw_runtime_free(void *pointer, const void *caller)
+/* The search is apart, so that a call from the newest caller saves no registers for it. */
+
+static MW_NOINLINE int search_and_malloc(void **out, size_t size, const void *caller)
+{
+    const struct binding *binding = binding_for(caller);
+
+    return binding ? malloc_through(binding, out, size) : CUDA_ERROR_INSUFFICIENT_DRIVER;
+}
+
+static MW_NOINLINE int search_and_free(void *pointer, const void *caller)
 {
     const struct binding *binding = binding_for(caller);
 
     return binding ? binding->free(pointer) : CUDA_ERROR_INSUFFICIENT_DRIVER;
+}
+
+int mw_runtime_malloc(void **out, size_t size, const void *caller)
+{
+    if (covers(bindings, caller))
+        return malloc_through(bindings, out, size);
+    return search_and_malloc(out, size, caller);
+}
+
+int mw_runtime_free(void *pointer, const void *caller)
+{
+    return covers(bindings, caller) ? bindings->free(pointer) : search_and_free(pointer, caller);
 }
