@@ -7,10 +7,9 @@
 
 /* From Linux 4.14, which is newer than the oldest headers that memweir builds with. */
 enum { BARRIER = 1 << 3, REGISTER_FOR_BARRIER = 1 << 4 };
-#if defined(SYS_membarrier)
-#elif defined(__x86_64__)
+#if !defined(SYS_membarrier) && defined(__x86_64__)
 #define SYS_membarrier 324
-#elif defined(__aarch64__)
+#elif !defined(SYS_membarrier) && defined(__aarch64__)
 #define SYS_membarrier 283
 #endif
 

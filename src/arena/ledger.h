@@ -1,5 +1,5 @@
-/* The arena's state, and the transitions that keep its totals true. Private to this folder
- * and its hit.h. All of these functions need the arena's lock. */
+/* The arena's state, and the transitions that keep its totals true. Outside this folder, only
+ * hit.h may be used to reach it. All of these functions need the arena's lock. */
 #pragma once
 
 #include "arena/arena.h"

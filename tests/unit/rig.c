@@ -66,6 +66,7 @@ static bool fake_settle(void *owner)
 {
     struct rig *rig = owner;
 
+    rig_expect_nothing_broken(mw_arena_is_settling(rig->arena) ? NULL : "an unannounced wait");
     rig->settles++;
     rig->busy = false;
     return !rig->uncacheable;
@@ -133,6 +134,7 @@ void rig_expect_nothing_broken(const char *broken)
 void rig_destroy(struct rig *rig)
 {
     rig_expect_nothing_broken(mw_arena_verify(rig->arena));
+    rig_expect_nothing_broken(mw_arena_is_settling(rig->arena) ? "a wait never ended" : NULL);
     mw_arena_destroy(rig->arena);
     mw_table_clear(&rig->blocks);
     free(rig);
