@@ -41,7 +41,6 @@ void mw_idle_mark(struct mw_idle *idle, uint32_t size_class)
 {
     uint32_t word = size_class / 64;
 
-    idle->classes[size_class] = &idle->end;
     idle->class_in_use[word] |= UINT64_C(1) << size_class % 64;
     idle->word_in_use[word / 64] |= UINT64_C(1) << word % 64;
 }

@@ -34,12 +34,14 @@ void mw_idle_move_to_back(struct mw_block *block);
 
 static inline void mw_idle_add(struct mw_idle *idle, struct mw_block *block)
 {
-    if (MW_UNLIKELY(!*block->list))
-        mw_idle_mark(idle, block->size_class);
     if (MW_UNLIKELY(block->in_band.next != block->band))
         mw_idle_move_to_back(block);
 
     struct mw_block **list = block->list, *next = *list;
+    if (MW_UNLIKELY(!next)) {
+        mw_idle_mark(idle, block->size_class);
+        next = &idle->end;
+    }
     block->next_in_class = next;
     block->link_in_class = list;
     next->link_in_class = &block->next_in_class;

@@ -58,7 +58,7 @@ static inline struct mw_context *mw_first_context(void)
 }
 
 #define MW_EACH_CONTEXT(context) \
-    for (struct mw_context *context = mw_first_context(); context; (context) = (context)->next)
+    for (struct mw_context * (context) = mw_first_context(); (context); (context) = (context)->next)
 
 static inline struct mw_arena *mw_device_arena(const struct mw_context *context)
 {
@@ -94,10 +94,11 @@ struct mw_context *mw_context_register(CUcontext handle, int device);
 
 MW_INLINE struct mw_context *mw_current_context(void)
 {
-    CUcontext handle;
+    CUcontext answer;
 
-    if (MW_UNLIKELY(!mw_gpu_is_tracked() || MW_DRIVER(cuCtxGetCurrent)(&handle) != CUDA_SUCCESS))
+    if (MW_UNLIKELY(!mw_gpu_is_tracked() || MW_DRIVER(cuCtxGetCurrent)(&answer) != CUDA_SUCCESS))
         return NULL;
+    CUcontext handle = answer; /* a copy that can stay in a register */
     struct mw_context *context = atomic_load_explicit(&mw_contexts, memory_order_acquire);
     for (; MW_LIKELY(context) && MW_LIKELY(handle); context = context->next)
         if (MW_LIKELY(atomic_load_explicit(&context->handle, memory_order_acquire) == handle))
