@@ -26,7 +26,7 @@ foreach suffix, flags : unit_builds
        timeout: 300)
   if suffix != '-tsan'
     name = 'units' + suffix
-    units = files('test_arena.c', 'test_base.c')
+    units = files('test_arena.c', 'test_base.c', 'test_ranges.c')
     units += files('criterion_leak.c')
     test(name, executable(name, units, dependencies: [under_test, criterion], kwargs: common),
          timeout: 300)
