@@ -2,6 +2,8 @@ src_include = include_directories('.', '../include')
 version_argument = '-DMW_VERSION="@0@"'.format(meson.project_version())
 
 base_sources = files(
+  'base/bits.c',
+  'base/cgroup.c',
   'base/loader.c',
   'base/lock.c',
   'base/message.c',
@@ -19,13 +21,29 @@ arena_sources = files(
   'arena/evict.c',
   'arena/idle.c',
   'arena/ledger.c',
+  'arena/ranges.c',
   'arena/verify.c',
 )
 
 host_sources = files(
+  'host/bad_free.c',
+  'host/cache.c',
+  'host/choice.c',
+  'host/depot.c',
+  'host/extended.c',
+  'host/foreign.c',
+  'host/heap.c',
   'host/host.c',
+  'host/huge_pages.c',
   'host/jemalloc_system.c',
+  'host/large.c',
+  'host/marks.c',
+  'host/owner.c',
   'host/pages.c',
+  'host/purger.c',
+  'host/rebind.c',
+  'host/tuning.c',
+  'host/usage.c',
 )
 
 gpu_sources = files(
@@ -51,7 +69,10 @@ interpose_sources = files(
   'interpose/api.c',
   'interpose/driver.c',
   'interpose/loader.c',
+  'interpose/mallinfo.c',
   'interpose/malloc.c',
+  'interpose/mallocx.c',
+  'interpose/namespaces.c',
   'interpose/process.c',
   'interpose/runtime.c',
   'interpose/trampolines.S',

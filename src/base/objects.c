@@ -2,21 +2,26 @@
 
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "base/compiler.h"
 
 enum { HIDDEN_VERSION = 0x8000 };
 
+uintptr_t mw_object_number(const struct mw_object *object, ElfW(Sxword) tag)
+{
+    for (const ElfW(Dyn) *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
 void *mw_object_table(const struct mw_object *object, ElfW(Sxword) tag)
 {
-    for (const ElfW(Dyn) *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag != tag)
-            continue;
-        /* The loader has relocated the entry, unless the section is read-only. */
-        uintptr_t address = entry->d_un.d_ptr;
-        return (void *)(address < object->bias ? address + object->bias : address);
-    }
-    return NULL;
+    uintptr_t address = mw_object_number(object, tag);
+
+    /* The loader has relocated the entry, unless the section is read-only. */
+    return (void *)(address && address < object->bias ? address + object->bias : address);
 }
 
 static const char *string_entry(const struct mw_object *object, ElfW(Sxword) tag,
@@ -139,12 +144,19 @@ bool mw_object_named(const char *soname, struct mw_object *found)
     return mw_object_find(is_named, (void *)soname, found);
 }
 
+static const uint32_t *gnu_buckets(const uint32_t *table)
+{
+    uint32_t filter_words = table[2];
+
+    return table + 4 + filter_words * (sizeof(ElfW(Addr)) / sizeof *table);
+}
+
 /* Each of these gives the index after `last` (0 to start) in the name's hash chain, or 0. */
 
 static uint32_t next_in_gnu_chain(const uint32_t *table, const char *name, uint32_t last)
 {
-    uint32_t bucket_count = table[0], first_hashed = table[1], filter_words = table[2];
-    const uint32_t *buckets = table + 4 + filter_words * (sizeof(ElfW(Addr)) / sizeof *table);
+    uint32_t bucket_count = table[0], first_hashed = table[1];
+    const uint32_t *buckets = gnu_buckets(table);
     uint32_t hash = 5381;
 
     if (last)
@@ -203,9 +215,69 @@ static bool is_next(const struct mw_object *object, void *name)
     return mw_object_follows_memweir(object) && mw_object_symbol(object, name);
 }
 
-void *mw_next_symbol(const char *name)
+static bool is_initial_definition(const struct mw_object *object, void *name)
+{
+    return mw_object_is_initial(object) && mw_object_symbol(object, name);
+}
+
+static bool is_next_initial(const struct mw_object *object, void *name)
+{
+    return mw_object_is_initial(object) && is_next(object, name);
+}
+
+static void *symbol_in_first(mw_object_test *test, const char *name)
 {
     struct mw_object object;
 
-    return mw_object_find(is_next, (void *)name, &object) ? mw_object_symbol(&object, name) : NULL;
+    return mw_object_find(test, (void *)name, &object) ? mw_object_symbol(&object, name) : NULL;
+}
+
+void *mw_next_symbol(const char *name)
+{
+    return symbol_in_first(is_next, name);
+}
+
+void *mw_next_initial_symbol(const char *name)
+{
+    return symbol_in_first(is_next_initial, name);
+}
+
+void *mw_first_symbol(const char *name)
+{
+    return symbol_in_first(is_initial_definition, name);
+}
+
+size_t mw_object_symbol_count(const struct mw_object *object)
+{
+    uint32_t last = 0;
+
+    if (!object->gnu_hash)
+        return object->sysv_hash ? object->sysv_hash[1] : 0;
+    for (uint32_t bucket = 0; bucket < object->gnu_hash[0]; bucket++)
+        last = (uint32_t)mw_max(last, gnu_buckets(object->gnu_hash)[bucket]);
+    while (last && next_in_gnu_chain(object->gnu_hash, "", last))
+        last++;
+    return last ? last + 1 : object->gnu_hash[1];
+}
+
+void mw_describe_address(struct mw_text *text, const void *address)
+{
+    struct mw_object object;
+
+    if (!mw_object_at(address, &object)) {
+        mw_text_add(text, "%p", address);
+        return;
+    }
+    uintptr_t offset = (uintptr_t)address - object.bias;
+    const char *name = "";
+    for (size_t i = mw_object_symbol_count(&object); i-- && !*name;) {
+        const ElfW(Sym) *symbol = &object.symbols[i];
+        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) != STT_TLS &&
+            offset - symbol->st_value < symbol->st_size) {
+            name = object.strings + symbol->st_name;
+            offset -= symbol->st_value;
+        }
+    }
+    mw_text_add(text, "%s%s0x%lx in %s", name, *name ? "+" : "", offset,
+                *object.path ? object.path : (const char *)getauxval(AT_EXECFN));
 }

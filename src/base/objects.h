@@ -6,6 +6,8 @@
 #include <link.h>
 #include <stdbool.h>
 
+#include "base/text.h"
+
 /* Valid for as long as the object stays loaded. */
 struct mw_object {
     unsigned position; /* in load order; the executable is 0 */
@@ -37,6 +39,10 @@ static inline bool mw_object_holds(const struct mw_object *object, const void *a
 /* The address that an entry of the dynamic section points to, or NULL. */
 void *mw_object_table(const struct mw_object *object, ElfW(Sxword) tag);
 
+/* The value of such an entry, or 0. */
+uintptr_t mw_object_number(const struct mw_object *object, ElfW(Sxword) tag);
+size_t mw_object_symbol_count(const struct mw_object *object);
+
 /* The first library that the object needs whose name starts with `prefix`, or NULL. */
 const char *mw_object_needs(const struct mw_object *object, const char *prefix);
 
@@ -49,6 +55,13 @@ void *mw_object_symbol(const struct mw_object *object, const char *name);
 
 /* The first definition in an object that was loaded after memweir, or NULL. */
 void *mw_next_symbol(const char *name);
+
+/* The same among the objects that the process started with, and the first of all in those. */
+void *mw_next_initial_symbol(const char *name);
+void *mw_first_symbol(const char *name);
+
+/* Adds "name+0x1c in /path/libx.so", or the offset in the file where no symbol covers it. */
+void mw_describe_address(struct mw_text *text, const void *address);
 
 /* Whether the object was preloaded or linked, which puts it in the global scope for good. */
 bool mw_object_is_initial(const struct mw_object *object);

@@ -11,30 +11,53 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/compiler.h"
+
 extern void *__libc_stack_end;
 
 /* System calls are made directly: another preload's open() or mmap() may allocate. */
 
-void *mw_map(size_t size)
+void *mw_map_for_program(void *hint, size_t size, int flags)
 {
-    int saved = errno;
-    void *pages = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
+    MW_KEEP_ERRNO;
+    void *pages = (void *)syscall(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0L);
 
-    /* These tables are sparse, and a huge page would make all of one resident. */
-    if (pages != MAP_FAILED)
-        syscall(SYS_madvise, pages, size, MADV_NOHUGEPAGE);
-    errno = saved;
     return pages == MAP_FAILED ? NULL : pages;
 }
 
-void mw_unmap(void *pages, size_t size)
+void *mw_map(size_t size)
 {
-    int saved = errno;
+    void *pages = mw_map_for_program(NULL, size, MAP_NORESERVE);
 
+    /* These tables are sparse, and a huge page would make all of one resident. */
     if (pages)
-        syscall(SYS_munmap, pages, size);
-    errno = saved;
+        mw_advise(pages, size, MADV_NOHUGEPAGE);
+    return pages;
+}
+
+bool mw_unmap(void *pages, size_t size)
+{
+    MW_KEEP_ERRNO;
+
+    return pages && syscall(SYS_munmap, pages, size) == 0;
+}
+
+bool mw_advise(void *pages, size_t size, int advice)
+{
+    MW_KEEP_ERRNO;
+
+    return syscall(SYS_madvise, pages, size, advice) == 0;
+}
+
+/* The kernel reads the new mask before it rejects the operation. Sandboxes allow this call. */
+bool mw_is_readable(const void *address)
+{
+    MW_KEEP_ERRNO;
+    uintptr_t word = (uintptr_t)address & -sizeof(uint64_t);
+
+    return word && syscall(SYS_rt_sigprocmask, -1, word, NULL, sizeof(uint64_t)) != 0 &&
+           errno == EINVAL;
 }
 
 uint64_t mw_milliseconds(void)

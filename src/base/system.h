@@ -8,7 +8,18 @@
 
 /* Zeroed pages for bookkeeping, which cost nothing until touched. NULL when there are none. */
 void *mw_map(size_t size);
-void mw_unmap(void *pages, size_t size);
+bool mw_unmap(void *pages, size_t size);
+
+/* Zeroed pages for the program's own blocks, at `hint` if that is free. NULL when there are none.
+ */
+void *mw_map_for_program(void *hint, size_t size, int flags);
+
+/* madvise. Older headers lack MADV_FREE. */
+enum { MW_MADV_FREE = 8 };
+bool mw_advise(void *pages, size_t size, int advice);
+
+/* Whether the aligned word at the address can be read. It never faults. */
+bool mw_is_readable(const void *address);
 
 /* A monotonic clock that is cheap to read and good to a few milliseconds. */
 uint64_t mw_milliseconds(void);

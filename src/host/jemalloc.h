@@ -31,3 +31,15 @@ extern const char *mw_je_malloc_conf;
 #define MW_JE_ALIGN(alignment) __builtin_ctzl(alignment)
 #define MW_JE_ALIGN_MASK 0x3f
 #define MW_JE_ZERO 0x40
+#define MW_JE_NO_CACHE 0x100
+#define MW_JE_CACHE_MASK 0xfff00
+
+#define MW_JE_ALL_ARENAS "4096"
+
+/* With any page size, the classes up to this one are cut from slabs. */
+enum { MW_LARGEST_SLAB_CLASS = 14 << 10 };
+
+static inline void mw_je_command(const char *name)
+{
+    mw_je_mallctl(name, NULL, NULL, NULL, 0);
+}

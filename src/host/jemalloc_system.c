@@ -6,10 +6,12 @@
 #include "base/compiler.h"
 #include "base/objects.h"
 #include "base/system.h"
+#include "host/marks.h"
 #include "host/pages.h"
 
 void *mw_je_mmap(void *address, size_t size, int protection, int flags, int file, off_t offset);
 int mw_je_munmap(void *address, size_t size);
+int mw_je_madvise(void *address, size_t size, int advice);
 void *mw_je_sbrk(intptr_t increment);
 void *mw_je_dlsym(void *handle, const char *name);
 const char *mw_je_getenv(const char *name);
@@ -29,7 +31,19 @@ int mw_je_munmap(void *address, size_t size)
 {
     /* First, because another thread may be given these pages at once. */
     mw_pages_remove(address, size);
-    return (int)syscall(SYS_munmap, address, size);
+    mw_marks_release(address, size);
+    int result = (int)syscall(SYS_munmap, address, size);
+    /* At the limit on mappings this fails, and jemalloc goes on using the pages. */
+    if (result != 0)
+        mw_pages_add(address, size);
+    return result;
+}
+
+int mw_je_madvise(void *address, size_t size, int advice)
+{
+    if (advice == MADV_DONTNEED)
+        mw_marks_release(address, size);
+    return (int)syscall(SYS_madvise, address, size, advice);
 }
 
 /* The program break is glibc's, and memory from it would escape the page map. */

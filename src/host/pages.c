@@ -13,6 +13,8 @@ enum { PAGE_BITS = 12, LEAF_BITS = 21, ADDRESS_BITS = 48 };
 typedef _Atomic(uint64_t) word;
 static _Atomic(word *) leaves[1 << (ADDRESS_BITS - PAGE_BITS - LEAF_BITS)];
 
+static atomic_size_t largest_mapping;
+
 static word *leaf_for(uintptr_t page, bool create)
 {
     if (page >> LEAF_BITS >= MW_COUNT(leaves))
@@ -48,6 +50,8 @@ static bool mark(const void *start, size_t size, bool owned)
 
 bool mw_pages_add(const void *start, size_t size)
 {
+    if (size > largest_mapping)
+        largest_mapping = size;
     if (mark(start, size, true))
         return true;
     mark(start, size, false);
@@ -57,6 +61,11 @@ bool mw_pages_add(const void *start, size_t size)
 void mw_pages_remove(const void *start, size_t size)
 {
     mark(start, size, false);
+}
+
+size_t mw_pages_largest_mapping(void)
+{
+    return largest_mapping;
 }
 
 bool mw_pages_contain(const void *address)

@@ -8,3 +8,6 @@
 bool mw_pages_add(const void *start, size_t size);
 void mw_pages_remove(const void *start, size_t size);
 bool mw_pages_contain(const void *address);
+
+/* No block is larger, unless jemalloc has joined two mappings. */
+size_t mw_pages_largest_mapping(void);

@@ -10,7 +10,7 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "gpu/gpu.h"
-#include "host/host.h"
+#include "host/choice.h"
 
 /* A vfork child shares these, and shows by having another process id. */
 static pid_t own_pid;

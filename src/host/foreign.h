@@ -1,0 +1,16 @@
+/* Blocks of other allocators. A program can still get them, through tc_malloc, say, or from a
+ * library that was bound to glibc's malloc before memweir started. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct mw_foreign {
+    void (*free)(void *block);
+    size_t (*usable_size)(void *block);
+};
+
+/* Notes glibc's own functions. Call before its symbols are repointed. */
+void mw_foreign_start(void);
+
+bool mw_foreign_owner(void *block, struct mw_foreign *owner);

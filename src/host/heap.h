@@ -1,0 +1,30 @@
+/* The heap of large blocks: one stretch of addresses that grows and shrinks at its end, as the
+ * program break does. Private to large.c, whose lock guards it.
+ *
+ * Freed pages are kept, so that a training step takes no page faults. Three rules bound that:
+ *   - Live and idle pages together stay within an eighth of the live ones' peak.
+ *   - More than the base stays idle only once the program has asked again for what was released,
+ *     and the kernel may take that part whenever it is short of memory.
+ *   - What lies idle for a whole period is released. */
+#pragma once
+
+#include "arena/ranges.h"
+
+struct mw_heap_usage {
+    size_t live, idle;
+};
+
+/* With an address limit, `base` is all that ever stays idle. */
+void mw_heap_start(size_t base, bool learns);
+
+/* Sizes are whole pages. `*dirty` is how many bytes at the start may not be zero. */
+void *mw_heap_alloc(size_t size, size_t *dirty);
+bool mw_heap_resize(struct mw_range *block, size_t size);
+void mw_heap_free(struct mw_range *block);
+
+const struct mw_ranges *mw_heap_ranges(void);
+struct mw_heap_usage mw_heap_usage(void);
+
+/* Makes way for memory that is about to be used outside the heap. */
+void mw_heap_release(size_t bytes);
+void mw_heap_expire(void);

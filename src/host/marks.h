@@ -1,0 +1,54 @@
+/* Where live jemalloc blocks start: one byte beside every 16 bytes of heap. That makes the test of
+ * a pointer exact, whatever the block holds, and it never touches the pointer itself.
+ *
+ * Only a block's owner writes its mark, so nothing here takes a lock. Leaves are never freed. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/compiler.h"
+
+/* Any other value is the block's class in the thread cache. */
+enum { MW_UNMARKED = 0, MW_MARK_UNCACHED = 1, MW_FIRST_CLASS = 2 };
+
+enum { MW_MARK_GRAIN = 16, MW_REGION_BITS = 24, MW_MARK_SLOTS = 1 << 14 };
+
+/* A region's marks are one leaf. Regions share a slot only if 256 GiB apart. */
+struct mw_mark_slot {
+    _Alignas(32) atomic_uintptr_t tag; /* of the slot's first leaf */
+    uintptr_t bias;
+    _Atomic(struct mw_leaf *) leaves;
+};
+extern MW_HIDDEN struct mw_mark_slot mw_mark_slots[MW_MARK_SLOTS];
+
+/* Never zero. It keeps the low bits, so that a misaligned pointer matches no region. */
+MW_INLINE uintptr_t mw_mark_tag(const void *block)
+{
+    return (uintptr_t)block | ((1 << MW_REGION_BITS) - MW_MARK_GRAIN);
+}
+
+/* False is not final: mw_mark_find() may know better. */
+MW_INLINE bool mw_mark_find_quickly(const void *block, uint8_t **mark)
+{
+    const struct mw_mark_slot *slot =
+        &mw_mark_slots[((uintptr_t)block >> MW_REGION_BITS) % MW_MARK_SLOTS];
+
+    if (MW_UNLIKELY(atomic_load_explicit(&slot->tag, memory_order_acquire) != mw_mark_tag(block)))
+        return false;
+    *mark = (uint8_t *)(slot->bias + (uintptr_t)block / MW_MARK_GRAIN);
+    return true;
+}
+
+/* NULL if no block has ever started in the region, or the pointer is misaligned. */
+uint8_t *mw_mark_find(const void *block);
+
+/* NULL if there is no memory for a leaf. */
+uint8_t *mw_mark_make(const void *block);
+
+/* The nearest marked address at most `reach` bytes before this one, or NULL. */
+void *mw_mark_before(const void *address, size_t reach);
+
+/* Returns the marks' own pages to the kernel. No block may be live or handed out in the range. */
+void mw_marks_release(const void *start, size_t size);

@@ -1,0 +1,12 @@
+/* Starts the allocator, with settings for training jobs and for the limits that apply. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/compiler.h"
+
+/* Set once a user's MALLOC_CONF or a program's own calls speak to jemalloc. Both expect its rules
+ * and its statistics to cover large blocks too. */
+extern MW_HIDDEN atomic_bool mw_jemalloc_serves_all;
+
+void mw_tune_and_start(void);
