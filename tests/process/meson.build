@@ -14,3 +14,18 @@ executable(
   'programs/private_runtime.c',
   link_with: shared_library('private_runtime', 'programs/private_runtime.c', c_args: '-DAS_LIBRARY'),
 )
+
+# The host allocator. Without builtins, the compiler keeps every call to malloc and free.
+host_test = declare_dependency(compile_args: '-fno-builtin', dependencies: [threads, libdl])
+host_plugin = shared_library('host_plugin', 'programs/host_plugin.c', dependencies: host_test)
+foreach name : ['contract', 'heap', 'limits', 'loader', 'own_allocator', 'owner', 'stress',
+                'valid_free']
+  executable('host_' + name, 'programs/host_' + name + '.c', dependencies: host_test,
+             build_rpath: '$ORIGIN', export_dynamic: true, pie: true)
+endforeach
+foreach name : ['host_bad_free', 'host_lifetime']
+  executable(name, 'programs' / name + '.c', dependencies: host_test, link_with: host_plugin)
+endforeach
+foreach name, flags : {'host_wrapper': [], 'host_internal_wrapper': '-DBY_INTERNAL_NAME'}
+  shared_library(name, 'programs/host_wrapper.c', c_args: flags, dependencies: host_test)
+endforeach

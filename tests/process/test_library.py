@@ -36,8 +36,13 @@ def test_it_exports_exactly_its_list(run, paths, entries):
 
 
 def test_it_calls_no_stdio(run, paths):
-    imported = run("nm", "-D", "--undefined-only", paths.library).stdout
-    assert not re.search(r"printf|fputs|fwrite|fopen", imported)
+    objects = [*paths.build.glob("src/libmemweir.so.p/*.o"), *paths.build.glob("src/*.a")]
+    imported = run("nm", "-A", "--undefined-only", *objects).stdout
+    callers = re.findall(
+        r"(\w+)\.c?\.?o: +U (?:__)?(?:v?[fs]?n?printf|fputs|fwrite|fopen)", imported
+    )
+    # malloc_stats and malloc_info exist to print.
+    assert set(callers) == {"interpose_mallinfo"}
 
 
 def test_every_later_form_of_a_hooked_call_is_known(entries, cuda_include):

@@ -1,0 +1,52 @@
+"""What the tests of the host allocator share."""
+
+import functools
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SOURCES = Path(__file__).resolve().parent / "programs"
+ROOT = SOURCES.parents[2]
+
+
+def scenarios(source):
+    names = re.findall(r"\bSCENARIO\((\w+)\)", (SOURCES / source).read_text())
+    assert names
+    return names
+
+
+@functools.lru_cache(maxsize=None)
+def peer(name):
+    """The shared library of jemalloc, tcmalloc or mimalloc."""
+    command = ["sh", ROOT / "scripts/lib/bench-deps.sh", name]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        pytest.skip(f"{name} is not installed and could not be fetched")
+    return Path(result.stdout.strip())
+
+
+def build(folder, source, *flags):
+    """For the programs that need more than the project's own build does."""
+    compiler = ["g++", "-std=c++17"] if source.endswith(".cc") else ["cc", "-D_GNU_SOURCE"]
+    if not shutil.which(compiler[0]):
+        pytest.skip(f"{compiler[0]} is not installed")
+    target = folder / Path(source).stem
+    command = [*compiler, "-O1", "-fno-builtin", SOURCES / source, "-o", target, *flags]
+    subprocess.run([*command, "-pthread", "-ldl"], check=True)
+    return target
+
+
+def linked_to(name):
+    library = peer(name)
+    return ["-Wl,--no-as-needed", library, f"-Wl,-rpath,{library.parent}"]
+
+
+def same_with_memweir(run, paths, *command, **options):
+    """The command succeeds without memweir, and succeeds with the same output under it."""
+    plain = run(*command, **options)
+    tuned = run(paths.launcher, *command, **options)
+    assert (tuned.stdout, tuned.stderr) == (plain.stdout, plain.stderr)
+    return tuned.stdout
