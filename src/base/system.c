@@ -114,21 +114,32 @@ bool mw_read_file(const char *path, char *text, size_t capacity)
     return file >= 0;
 }
 
+static uint64_t number_at(const char *at)
+{
+    uint64_t number = 0;
+
+    for (at += strspn(at, " \t"); *at >= '0' && *at <= '9'; at++)
+        number = number * 10 + (uint64_t)(*at - '0');
+    return number;
+}
+
 uint64_t mw_proc_number(const char *path, const char *label)
 {
     char text[4096] = "\n";
-    uint64_t number = 0;
 
     mw_read_file(path, text + 1, sizeof text - 1);
     const char *at = strstr(text + 1, label);
     while (at && at[-1] != '\n')
         at = strstr(at + 1, label);
-    if (!at)
-        return 0;
-    at += strlen(label);
-    for (at += strspn(at, " \t"); *at >= '0' && *at <= '9'; at++)
-        number = number * 10 + (uint64_t)(*at - '0');
-    return number;
+    return at ? number_at(at + strlen(label)) : 0;
+}
+
+uint64_t mw_resident_bytes(void)
+{
+    char text[128];
+
+    mw_read_file("/proc/self/statm", text, sizeof text);
+    return number_at(text + strcspn(text, " ")) * (uint64_t)getpagesize();
 }
 
 bool mw_start_thread(void *(*run)(void *), const char *name)

@@ -34,5 +34,7 @@ bool mw_read_file(const char *path, char *text, size_t capacity);
 /* The number after `label` at the start of a line of a file in /proc, or 0. */
 uint64_t mw_proc_number(const char *path, const char *label);
 
+uint64_t mw_resident_bytes(void);
+
 /* Starts a detached thread that no signal is delivered to. This one does allocate. */
 bool mw_start_thread(void *(*run)(void *), const char *name);

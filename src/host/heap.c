@@ -10,7 +10,7 @@
 
 #define UNIT (4 * MW_KIB)
 
-enum { PERIOD_MS = 10000, SLACK = 8, HARMLESS_SHARE = 64 };
+enum { PERIOD_MS = 10000, SLACK_OF_HEAP = 8, SLACK_OF_PROCESS = 16, HARMLESS_SHARE = 64 };
 
 static struct mw_ranges ranges;
 static struct mw_bits idle_units; /* free, and perhaps resident or not zero */
@@ -138,11 +138,13 @@ static void begin_use(uintptr_t start, size_t size)
 
     size_t asked_again = budget.learns ? mw_min(size - reused, budget.released) : 0;
     budget.released -= asked_again;
-    budget.earned += asked_again;
+    budget.earned += 2 * asked_again; /* steps differ, and the peak bounds it anyway */
     /* A little slack lets a repeating pattern settle into one layout. */
-    size_t excess = mw_excess(live + idle, peak_live + peak_live / SLACK);
-    if (excess)
-        mw_heap_release(excess);
+    size_t over_peak = mw_excess(live + idle, peak_live), slack = peak_live / SLACK_OF_HEAP;
+    if (over_peak > slack)
+        slack = mw_max(slack, mw_resident_bytes() / SLACK_OF_PROCESS);
+    if (over_peak > slack)
+        mw_heap_release(over_peak - slack);
 }
 
 /* The kernel then takes these pages sooner than kill the job. Reusing them costs a little more, so

@@ -2,7 +2,7 @@
  * program break does. Private to large.c, whose lock guards it.
  *
  * Freed pages are kept, so that a training step takes no page faults. Three rules bound that:
- *   - Live and idle pages together stay within an eighth of the live ones' peak.
+ *   - Live and idle pages together stay close to the peak of the live ones.
  *   - More than the base stays idle only once the program has asked again for what was released,
  *     and the kernel may take that part whenever it is short of memory.
  *   - What lies idle for a whole period is released. */

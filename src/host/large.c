@@ -172,7 +172,7 @@ void *mw_large_resize(void *block, size_t size, bool may_move)
     /* A block that has grown this far is likely to grow again. */
     if (!resized && range && may_move && size >= mw_max(GLIBC_MAPS, old_size) &&
         (resized = map(size))) {
-        move_pages(resized, block, old_size);
+        move_pages(resized, (char *)range->entry.key, old_size);
         mw_large_free(block);
     }
     return resized;

@@ -41,10 +41,12 @@ static void *run(void *unused)
         syscall(SYS_futex, &state, FUTEX_WAIT_PRIVATE, RUNNING, &(struct timespec){1, 0}, NULL, 0);
         if (state == STOPPING || !program_has_threads(1))
             break;
-        if (atomic_exchange(&has_work, false))
+        /* A busy allocator does all this as it goes. */
+        if (atomic_exchange(&has_work, false)) {
             quiet = 0;
-        else if (quiet == 1)
-            mw_cache_flush();
+            continue;
+        }
+        mw_cache_flush();
         mw_je_command("arena." MW_JE_ALL_ARENAS ".decay");
         mw_large_expire();
     }

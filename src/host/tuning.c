@@ -61,7 +61,7 @@ static bool settings_allow_a_cache(void)
 {
     const char *junk = "false";
 
-    mw_je_mallctl("opt.junk", (void *)&junk, &(size_t){sizeof junk}, NULL, 0);
+    mw_je_mallctl("opt.junk", (void *)&junk, &(size_t){sizeof(void *)}, NULL, 0);
     return is_on("opt.tcache") && !is_on("opt.zero") && !is_on("opt.prof") &&
            strcmp(junk, "false") == 0;
 }

@@ -114,6 +114,22 @@ static double mixed(void)
     return time_working_set(ONE_THREAD);
 }
 
+/* More blocks than a thread's cache holds, as when a program builds a tree and drops it. */
+static void bulk_batch(void *blocks)
+{
+    for (int i = 0; i < BATCH; i++)
+        ((void **)blocks)[i] = allocate(size_for(i));
+    for (int i = 0; i < BATCH; i++)
+        free(((void **)blocks)[i]);
+}
+
+static double bulk(void)
+{
+    static void *blocks[BATCH];
+
+    return time_pair(bulk_batch, blocks, ONE_THREAD);
+}
+
 static void *mixed_thread(void *ns)
 {
     *(double *)ns = time_working_set(SEVERAL_THREADS);
@@ -181,8 +197,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         double (*run)(void);
-    } workloads[] = {
-        {"hot", hot}, {"mixed", mixed}, {"private", private_sets}, {"handoff", handoff}};
+    } workloads[] = {{"hot", hot},
+                     {"mixed", mixed},
+                     {"bulk", bulk},
+                     {"private", private_sets},
+                     {"handoff", handoff}};
     Dl_info owner;
 
     if (!dladdr((void *)malloc, &owner))
@@ -194,6 +213,6 @@ int main(int argc, char **argv)
             return 0;
         }
     }
-    fputs("usage: host_pairs hot|mixed|private|handoff\n", stderr);
+    fputs("usage: host_pairs hot|mixed|bulk|private|handoff\n", stderr);
     return 2;
 }

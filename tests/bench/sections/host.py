@@ -8,6 +8,7 @@ from harness import BenchError, build, interleave, measure, memweir_library, nee
 WORKLOADS = {
     "hot": "one thread, one 64-byte block",
     "mixed": "one thread, 4096 live blocks of 8 B to 32 KiB",
+    "bulk": "one thread allocates 4096 such blocks, then frees all",
     "private": "two threads, each with such a set (time per thread)",
     "handoff": "one thread allocates, another frees",
 }
