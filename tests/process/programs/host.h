@@ -16,11 +16,15 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 /* Hides a value's origin, so that the compiler neither warns about a call nor removes it. */
+#ifdef __clang_analyzer__
+void *opaque(void *pointer); /* The analyzer takes a pointer that enters an asm for a leak. */
+#else
 static inline void *opaque(void *pointer)
 {
     __asm__ volatile("" : "+r"(pointer) : : "memory");
     return pointer;
 }
+#endif
 
 static inline size_t opaque_size(size_t size)
 {
@@ -35,7 +39,10 @@ static inline uint64_t next_random(uint64_t *state)
 
 static inline void *filled(void *block, size_t size, int byte)
 {
-    CHECK(block);
+    if (!block) {
+        fprintf(stderr, "no block of %zu bytes\n", size);
+        exit(1);
+    }
     return opaque(memset(block, byte, size));
 }
 
