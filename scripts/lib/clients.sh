@@ -3,6 +3,9 @@
 #   .deps/clients       a Python environment with CUDA PyTorch, Numba and cuda-bindings
 #   .deps/cuda-compat   NVIDIA's real driver library
 #   .deps/nvcc          nvcc, where the machine has none
+#   .deps/conda         PyTorch and OpenCV from conda-forge
+#   .deps/cpython       the distribution's Python, with its test suite
+#   .deps/redis         the distribution's Redis, which is linked to libjemalloc
 # Each part is stamped once it is whole, so an interrupted run resumes and a finished one is quick.
 set -eu
 
@@ -10,11 +13,14 @@ root=$(CDPATH='' cd -- "$(dirname -- "$0")/../.." && pwd)
 deps=$root/.deps
 pins=$root/tests/clients/requirements.txt
 driver_package=cuda-compat=13.2.0
+conda_packages='python=3.11 pytorch-cpu=2.10.0 py-opencv=4.13.0=headless*'
 nvcc_packages='nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88
     nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85'
 
 # shellcheck source=scripts/lib/common.sh
 . "$root/scripts/lib/common.sh"
+# shellcheck source=scripts/lib/fetch.sh
+. "$root/scripts/lib/fetch.sh"
 
 # is_installed FOLDER PINS
 is_installed() {
@@ -25,7 +31,7 @@ stamp() {
     printf '%s\n' "$2" >"$1/.installed"
 }
 
-find_python() {
+find_venv_python() {
     for python in python3 python3.13 python3.12 python3.11; do
         if "$python" -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
         then
@@ -40,7 +46,7 @@ install_python_clients() {
     if is_installed "$deps/clients" "$wanted" && [ -x "$deps/clients/bin/python" ]; then
         return
     fi
-    find_python
+    find_venv_python
     say "installing PyTorch, Numba and cuda-bindings in .deps/clients (about 8 GB, once)"
     "$python" -m venv "$deps/clients" || die "cannot create a Python environment in $deps/clients"
     "$deps/clients/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
@@ -79,6 +85,32 @@ install_driver() {
     say "the tests on NVIDIA's real driver library will be skipped: install micromamba to run them"
 }
 
+install_conda_clients() {
+    if is_installed "$deps/conda" "$conda_packages"; then
+        return
+    fi
+    say "installing conda-forge's PyTorch and OpenCV in .deps/conda"
+    # shellcheck disable=SC2086 # one word for each package
+    if (set -f && from_conda "$deps/conda" $conda_packages >&2); then
+        stamp "$deps/conda" "$conda_packages"
+    else
+        say "the tests of conda-forge's packages will be skipped"
+    fi
+}
+
+# The interpreter comes too, because the tests must be of its exact version.
+cpython_recipe() {
+    series=$(run_apt download --print-uris python3 | sed -n 's/.* python3_\(3\.[0-9]*\).*/\1/p')
+    from_apt "$1" "python$series-minimal" "libpython$series-minimal" "libpython$series-stdlib" \
+        "libpython$series-testsuite" || return 1
+    ln -s "usr/bin/python$series" "$1/python" && "$1/python" -B -c 'import ctypes, test.test_mmap'
+}
+
+redis_recipe() {
+    from_apt "$1" redis-server redis-tools libjemalloc2 liblzf1 libatomic1 &&
+        LD_LIBRARY_PATH=$1/usr/lib/$(uname -m)-linux-gnu "$1/usr/bin/redis-server" --version
+}
+
 mkdir -p "$deps"
 if have flock; then
     exec 9>"$deps/clients.lock"
@@ -87,3 +119,6 @@ fi
 install_python_clients
 install_nvcc
 install_driver
+install_conda_clients
+fetch cpython cpython_recipe || say "CPython's own tests will be skipped: see $deps/fetch.log"
+fetch redis redis_recipe || say "the Redis test will be skipped: see $deps/fetch.log"

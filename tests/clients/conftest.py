@@ -18,7 +18,7 @@ class Clients:
     deps = ROOT / ".deps"
     programs = Path(__file__).resolve().parent / "programs"
 
-    def run(self, command, *, memweir, env=None, cwd=None, check=True):
+    def run(self, command, *, memweir, env=None, cwd=None, check=True, timeout=300):
         """`memweir` is False, True, or a list of the launcher's options."""
         if memweir is not False:
             options = [] if memweir is True else memweir
@@ -31,7 +31,7 @@ class Clients:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=300,
+            timeout=timeout,
         )
         if check:
             assert result.returncode == 0, result.stdout + result.stderr
