@@ -14,7 +14,10 @@ SUITES = [
     "test_subprocess",
     "test_multiprocessing_fork",
 ]
+# multiprocessing repeats its tests of processes with managers and with threads, for as long again.
+LEFT_OUT = ["--ignore", "WithManagerTest*", "--ignore", "WithThreadsTest*"]
 if os.environ.get("MEMWEIR_TEST_FULL"):
+    LEFT_OUT = []
     SUITES += [
         "test_multiprocessing_forkserver",
         "test_multiprocessing_spawn",
@@ -24,7 +27,8 @@ if os.environ.get("MEMWEIR_TEST_FULL"):
 
 def outcomes(clients, folder, arguments, memweir):
     report = folder / "report.xml"
-    command = [clients.deps / "cpython/python", "-m", "test", "--junit-xml", report, *arguments]
+    command = [clients.deps / "cpython/python", "-m", "test", "--junit-xml", report, *LEFT_OUT]
+    command += arguments
     result = clients.run(command, memweir=memweir, cwd=folder, check=False, timeout=900)
     assert report.exists(), result.stdout + result.stderr
     assert "memweir:" not in result.stdout + result.stderr
