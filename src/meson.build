@@ -4,6 +4,7 @@ version_argument = '-DMW_VERSION="@0@"'.format(meson.project_version())
 base_sources = files(
   'base/bits.c',
   'base/cgroup.c',
+  'base/elf_file.c',
   'base/loader.c',
   'base/lock.c',
   'base/message.c',
@@ -29,15 +30,20 @@ host_sources = files(
   'host/bad_free.c',
   'host/cache.c',
   'host/choice.c',
+  'host/cxx_runtime.c',
   'host/depot.c',
   'host/extended.c',
   'host/foreign.c',
   'host/heap.c',
   'host/host.c',
   'host/huge_pages.c',
+  'host/jemalloc_standin.c',
   'host/jemalloc_system.c',
   'host/large.c',
   'host/marks.c',
+  'host/module_closure.c',
+  'host/module_image.c',
+  'host/module_search.c',
   'host/owner.c',
   'host/pages.c',
   'host/purger.c',
@@ -75,6 +81,7 @@ interpose_sources = files(
   'interpose/namespaces.c',
   'interpose/process.c',
   'interpose/runtime.c',
+  'interpose/sanitizer.c',
   'interpose/trampolines.S',
 )
 
@@ -83,6 +90,7 @@ tool_sources = files(
   'tool/launch.c',
   'tool/library.c',
   'tool/main.c',
+  'tool/program.c',
 )
 
 jemalloc_archive = get_option('jemalloc_archive')
@@ -107,10 +115,31 @@ jemalloc = custom_target(
   ],
 )
 
+# See host/module_image.h. Each entry is a name, a source and a soname.
+images = []
+foreach image : [
+  ['facet_ids', 'host/cxx_facet_ids.c', 'libmemweir-facet-ids.so'],
+  ['jemalloc', 'host/jemalloc_standin_library.c', 'libjemalloc.so.2'],
+]
+  module = shared_module(
+    'image-' + image[0],
+    image[1],
+    include_directories: src_include,
+    link_args: ['-nostdlib', '-s', '-Wl,-z,norelro,-z,noexecstack,-soname,' + image[2]],
+    override_options: ['b_sanitize=none', 'b_coverage=false'],
+  )
+  images += custom_target(
+    input: ['host/embed.sh', module],
+    output: image[0] + '_image.c',
+    command: ['sh', '@INPUT0@', 'mw_' + image[0] + '_image', '@INPUT1@', '@OUTPUT@'],
+  )
+endforeach
+
 exports = meson.current_source_dir() / 'interpose/exports.map'
 libmemweir = shared_library(
   'memweir',
   base_sources + arena_sources + host_sources + gpu_sources + interpose_sources,
+  images,
   jemalloc,
   include_directories: src_include,
   c_args: [version_argument, '-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-plt', '-fno-tree-slp-vectorize'],

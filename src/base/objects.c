@@ -40,6 +40,17 @@ const char *mw_object_needs(const struct mw_object *object, const char *prefix)
     return string_entry(object, DT_NEEDED, prefix);
 }
 
+void mw_object_read_tables(struct mw_object *object)
+{
+    object->symbols = mw_object_table(object, DT_SYMTAB);
+    object->strings = mw_object_table(object, DT_STRTAB);
+    object->versions = mw_object_table(object, DT_VERSYM);
+    object->gnu_hash = mw_object_table(object, DT_GNU_HASH);
+    object->sysv_hash = object->gnu_hash ? NULL : mw_object_table(object, DT_HASH);
+    const char *soname = string_entry(object, DT_SONAME, "");
+    object->soname = soname ? soname : "";
+}
+
 static void describe(const struct dl_phdr_info *info, unsigned position, struct mw_object *object)
 {
     *object = (struct mw_object){.position = position,
@@ -58,13 +69,7 @@ static void describe(const struct dl_phdr_info *info, unsigned position, struct 
             object->end = mw_max(object->end, start + segment->p_memsz);
         }
     }
-    object->symbols = mw_object_table(object, DT_SYMTAB);
-    object->strings = mw_object_table(object, DT_STRTAB);
-    object->versions = mw_object_table(object, DT_VERSYM);
-    object->gnu_hash = mw_object_table(object, DT_GNU_HASH);
-    object->sysv_hash = object->gnu_hash ? NULL : mw_object_table(object, DT_HASH);
-    const char *soname = string_entry(object, DT_SONAME, "");
-    object->soname = soname ? soname : "";
+    mw_object_read_tables(object);
 }
 
 struct search {

@@ -36,6 +36,9 @@ static inline bool mw_object_holds(const struct mw_object *object, const void *a
     return (uintptr_t)address >= object->start && (uintptr_t)address < object->end;
 }
 
+/* Fills in the soname and the symbol tables, from `bias` and `dynamic` alone. */
+void mw_object_read_tables(struct mw_object *object);
+
 /* The address that an entry of the dynamic section points to, or NULL. */
 void *mw_object_table(const struct mw_object *object, ElfW(Sxword) tag);
 

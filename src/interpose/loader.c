@@ -4,8 +4,11 @@
 #include <string.h>
 
 #include "base/objects.h"
+#include "base/options.h"
 #include "gpu/gpu.h"
 #include "gpu/routes.h"
+#include "host/cxx_runtime.h"
+#include "host/jemalloc_standin.h"
 #include "interpose/driver.h"
 
 /* Returned in two registers. The trampoline jumps to `function` if it is set. */
@@ -17,9 +20,23 @@ struct mw_decision {
 struct mw_decision mw_decide_dlopen(const char *path, int flags, const void *caller);
 struct mw_decision mw_decide_dlsym(void *handle, const char *name, const void *caller);
 
+/* Whatever this leaves for dlerror(), the real dlopen replaces. */
+static void prepare_for_module(const char *path, int flags, const void *caller)
+{
+    MW_KEEP_ERRNO;
+    struct mw_closure *closure = mw_closure_read(path, caller);
+
+    if (!closure)
+        return;
+    mw_cxx_runtime_prepare(closure, flags);
+    mw_jemalloc_standin_prepare(closure, flags);
+    mw_closure_free(closure);
+}
+
 struct mw_decision mw_decide_dlopen(const char *path, int flags, const void *caller)
 {
-    (void)caller;
+    if (path && *path && !(flags & RTLD_NOLOAD) && mw_config.host != MW_HOST_OFF)
+        prepare_for_module(path, flags, caller);
     /* A deep-bound library finds the real dlsym and the real driver. */
     if (path && flags & RTLD_DEEPBIND)
         mw_gpu_stop_caching();

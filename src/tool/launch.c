@@ -9,27 +9,31 @@
 #include "base/options.h"
 #include "tool/environment.h"
 #include "tool/library.h"
+#include "tool/program.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 
 /* Puts `library` first and keeps the rest, less any other copy of memweir: two would each wrap
- * the other. */
-static void set_preload(const char *library)
+ * the other. If it is not `wanted`, only the rest stays. */
+static void set_preload(const char *library, bool wanted)
 {
     const char *existing = getenv("LD_PRELOAD");
     char *rest = mw_format("%s", existing ? existing : "");
-    char *list = mw_format("%s", library);
+    char *list = mw_format("%s", wanted ? library : "");
     char *position;
 
     for (char *entry = strtok_r(rest, " :", &position); entry;
          entry = strtok_r(NULL, " :", &position)) {
         if (strcmp(basename(entry), basename(library)) == 0)
             continue;
-        char *longer = mw_format("%s:%s", list, entry);
+        char *longer = mw_format("%s%s%s", list, *list ? ":" : "", entry);
         free(list);
         list = longer;
     }
-    mw_export("LD_PRELOAD", list);
+    if (*list)
+        mw_export("LD_PRELOAD", list);
+    else
+        unsetenv("LD_PRELOAD");
     free(list);
     free(rest);
 }
@@ -37,8 +41,12 @@ static void set_preload(const char *library)
 int mw_launch(char **command)
 {
     char *pid = mw_format("%d", getpid());
+    char *obstacle = mw_preload_obstacle(command[0]);
 
-    set_preload(mw_preloadable_library());
+    if (obstacle)
+        mw_say("%s, so it runs without memweir.", obstacle);
+    set_preload(mw_preloadable_library(), !obstacle);
+    free(obstacle);
     if (getenv("MEMWEIR_STATS"))
         mw_export(MW_LAUNCHED_VARIABLE, pid);
     free(pid);

@@ -1,0 +1,210 @@
+#include "base/elf_file.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/compiler.h"
+
+#if defined(__x86_64__)
+#define OWN_MACHINE EM_X86_64
+#else
+#define OWN_MACHINE EM_AARCH64
+#endif
+
+/* Real hash chains have a few links. A damaged one may be a circle. */
+enum { LONGEST_CHAIN = 1024, LONGEST_SYMBOL = 128 };
+
+static size_t read_at(const struct mw_elf_file *file, uint64_t offset, void *out, size_t size)
+{
+    long got = syscall(SYS_pread64, file->descriptor, out, size, offset);
+
+    return got > 0 ? (size_t)got : 0;
+}
+
+/* Reads what would be at `address` once loaded, up to the end of its segment. */
+static size_t read_loaded(const struct mw_elf_file *file, uint64_t address, void *out, size_t size)
+{
+    for (unsigned i = 0; i < file->segment_count; i++) {
+        const ElfW(Phdr) *segment = &file->segments[i];
+        uint64_t within = address - segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && within < segment->p_filesz)
+            return read_at(file, segment->p_offset + within, out,
+                           mw_min(size, segment->p_filesz - within));
+    }
+    return 0;
+}
+
+static bool read_whole(const struct mw_elf_file *file, uint64_t address, void *out, size_t size)
+{
+    return read_loaded(file, address, out, size) == size;
+}
+
+static enum mw_elf_status read_headers(struct mw_elf_file *file)
+{
+    ElfW(Ehdr) header;
+
+    if (read_at(file, 0, &header, sizeof header) != sizeof header ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return MW_ELF_INVALID;
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != OWN_MACHINE)
+        return MW_ELF_FOREIGN;
+    file->segment_count = mw_min(header.e_phnum, MW_COUNT(file->segments));
+    size_t size = file->segment_count * sizeof *file->segments;
+    if (header.e_phentsize != sizeof *file->segments || !size ||
+        read_at(file, header.e_phoff, file->segments, size) != size)
+        return MW_ELF_INVALID;
+
+    const ElfW(Phdr) *dynamic = mw_elf_segment(file, PT_DYNAMIC);
+    size = dynamic ? read_loaded(file, dynamic->p_vaddr, file->dynamic,
+                                 mw_min(dynamic->p_filesz, sizeof file->dynamic))
+                   : 0;
+    file->dynamic_count = 0;
+    while (file->dynamic_count < size / sizeof *file->dynamic &&
+           file->dynamic[file->dynamic_count].d_tag != DT_NULL)
+        file->dynamic_count++;
+    return MW_ELF_OPEN;
+}
+
+enum mw_elf_status mw_elf_open(struct mw_elf_file *file, const char *path)
+{
+    file->descriptor =
+        (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file->descriptor < 0)
+        return MW_ELF_UNREADABLE;
+    enum mw_elf_status status = read_headers(file);
+    if (status != MW_ELF_OPEN)
+        mw_elf_close(file);
+    return status;
+}
+
+void mw_elf_close(struct mw_elf_file *file)
+{
+    syscall(SYS_close, file->descriptor);
+    file->descriptor = -1;
+}
+
+const ElfW(Phdr) * mw_elf_segment(const struct mw_elf_file *file, ElfW(Word) type)
+{
+    for (unsigned i = 0; i < file->segment_count; i++)
+        if (file->segments[i].p_type == type)
+            return &file->segments[i];
+    return NULL;
+}
+
+const ElfW(Dyn) * mw_elf_entry(const struct mw_elf_file *file, ElfW(Sxword) tag)
+{
+    for (unsigned i = 0; i < file->dynamic_count; i++)
+        if (file->dynamic[i].d_tag == tag)
+            return &file->dynamic[i];
+    return NULL;
+}
+
+static bool is_terminated(char *text, size_t length)
+{
+    if (memchr(text, '\0', length))
+        return true;
+    text[0] = '\0';
+    return false;
+}
+
+static bool read_string(const struct mw_elf_file *file, uint64_t offset, char *text,
+                        size_t capacity)
+{
+    const ElfW(Dyn) *table = mw_elf_entry(file, DT_STRTAB);
+
+    return is_terminated(text,
+                         table ? read_loaded(file, table->d_un.d_ptr + offset, text, capacity) : 0);
+}
+
+bool mw_elf_string(const struct mw_elf_file *file, const ElfW(Dyn) * entry, char *text,
+                   size_t capacity)
+{
+    text[0] = '\0';
+    return entry && read_string(file, entry->d_un.d_val, text, capacity);
+}
+
+bool mw_elf_interpreter(const struct mw_elf_file *file, char *text, size_t capacity)
+{
+    const ElfW(Phdr) *segment = mw_elf_segment(file, PT_INTERP);
+
+    return is_terminated(text, segment ? read_at(file, segment->p_offset, text, capacity) : 0);
+}
+
+static bool is_definition(const struct mw_elf_file *file, uint64_t index, const char *name,
+                          ElfW(Sym) * symbol)
+{
+    const ElfW(Dyn) *table = mw_elf_entry(file, DT_SYMTAB);
+    char text[LONGEST_SYMBOL];
+
+    return table &&
+           read_whole(file, table->d_un.d_ptr + index * sizeof *symbol, symbol, sizeof *symbol) &&
+           symbol->st_shndx != SHN_UNDEF && read_string(file, symbol->st_name, text, sizeof text) &&
+           strcmp(text, name) == 0;
+}
+
+/* Entry `index` of an array of 32-bit words. */
+static bool read_word(const struct mw_elf_file *file, uint64_t array, uint64_t index,
+                      uint32_t *word)
+{
+    return read_whole(file, array + index * sizeof *word, word, sizeof *word);
+}
+
+static bool find_by_gnu_hash(const struct mw_elf_file *file, uint64_t table, const char *name,
+                             ElfW(Sym) * symbol)
+{
+    struct {
+        uint32_t bucket_count, first_hashed, filter_words, filter_shift;
+    } header;
+    uint32_t hash = 5381, index, link;
+
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (unsigned char)*at;
+    if (!read_whole(file, table, &header, sizeof header) || !header.bucket_count)
+        return false;
+    uint64_t buckets = table + sizeof header + header.filter_words * sizeof(ElfW(Addr));
+    if (!read_word(file, buckets, hash % header.bucket_count, &index) || !index)
+        return false;
+    for (unsigned step = 0; step < LONGEST_CHAIN; step++, index++) {
+        if (!read_word(file, buckets, (uint64_t)header.bucket_count + index - header.first_hashed,
+                       &link))
+            break;
+        if ((link | 1) == (hash | 1) && is_definition(file, index, name, symbol))
+            return true;
+        if (link & 1)
+            break;
+    }
+    return false;
+}
+
+static bool find_by_sysv_hash(const struct mw_elf_file *file, uint64_t table, const char *name,
+                              ElfW(Sym) * symbol)
+{
+    uint32_t hash = 0, bucket_count, index;
+
+    for (const char *at = name; *at; at++) {
+        hash = (hash << 4) + (unsigned char)*at;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    if (!read_word(file, table, 0, &bucket_count) || !bucket_count)
+        return false;
+    uint64_t next = 2 + (uint64_t)(hash % bucket_count);
+    for (unsigned step = 0; step < LONGEST_CHAIN && read_word(file, table, next, &index) && index;
+         step++) {
+        if (is_definition(file, index, name, symbol))
+            return true;
+        next = 2 + (uint64_t)bucket_count + index;
+    }
+    return false;
+}
+
+bool mw_elf_defines(const struct mw_elf_file *file, const char *name, ElfW(Sym) * found)
+{
+    const ElfW(Dyn) *gnu = mw_elf_entry(file, DT_GNU_HASH), *sysv = mw_elf_entry(file, DT_HASH);
+    ElfW(Sym) unwanted, *symbol = found ? found : &unwanted;
+
+    if (gnu)
+        return find_by_gnu_hash(file, gnu->d_un.d_ptr, name, symbol);
+    return sysv && find_by_sysv_hash(file, sysv->d_un.d_ptr, name, symbol);
+}
