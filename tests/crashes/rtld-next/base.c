@@ -1,0 +1,5 @@
+/* The library being wrapped. */
+int answer(void)
+{
+    return 40;
+}

@@ -1,0 +1,228 @@
+"""The cases of tests/crashes, more ways for C++ runtimes to meet, and programs left unwrapped."""
+
+import itertools
+import resource
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+RUN = Path(__file__).resolve().parent.parent / "crashes/run"
+CASES = subprocess.check_output([RUN, "--list"], text=True).split()
+BAD_FREES = {"array-cookie-delete", "cow-empty-string", "double-destructor", "double-free-in-loop"}
+CLASSIC = "global:_ZNSt6locale7classicEv"
+COUNTER = "global:_ZNSt6locale2id11_S_refcountE"
+RUNTIME = "where:libstdc++.so.6"
+EARLY = {"MEMWEIR_CXX_RUNTIME": "early"}
+
+pytestmark = pytest.mark.skipif(not shutil.which("c++"), reason="there is no C++ compiler")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("crashes")
+
+
+@pytest.fixture(scope="module")
+def build(run, folder):
+    def build(*targets):
+        missing = [target for target in targets if not (folder / target).exists()]
+        if missing:
+            run(RUN, folder, "--build", *missing)
+        return folder / targets[0]
+
+    return build
+
+
+@pytest.fixture(scope="module")
+def imports(run, paths, folder, build, tmp_path_factory):
+    """Runs modules/import.c. The library is copied away, since it must work as one file."""
+    library = shutil.copy(paths.library, tmp_path_factory.mktemp("alone"))
+
+    def imports(steps, program="import", preload=True, env=None, **options):
+        words = steps.split()
+        build(program, *(word.split("./")[1] for word in words if "./" in word))
+        env = ({"LD_PRELOAD": library} if preload else {}) | (env or {})
+        return run(folder / program, *words, env=env, cwd=folder, **options)
+
+    return imports
+
+
+def passed_quietly(result):
+    return (result.stdout, result.stderr) == ("ok\n", "")
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_case_survives(run, paths, folder, case):
+    result = run(RUN, folder, case, paths.launcher, env={"PYTHON": sys.executable})
+    assert result.stdout.splitlines()[-1] == "ok"
+    if case in BAD_FREES or case == "asan-binary":
+        assert result.stderr.startswith("memweir:")
+    else:
+        assert result.stderr == ""
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "./shared.so ./static.so",
+        "./static.so ./shared.so",
+        "./facets-shared.so ./facets-static.so",
+        "./facets-static.so ./facets-shared.so",
+        "./shared.so ./static-sysv.so",
+        "./shared.so ./static-functions.so",
+        "./static-functions.so ./shared.so",
+        "./static-symbolic.so ./shared.so",
+        "./shared.so ./needs-far.so",
+        "./needs-far.so ./shared.so",
+        "close:./shared.so ./static.so",
+        "close:./static.so ./shared.so",
+        "./shared.so public:./static.so ./static.so",
+        "./static.so public:./shared.so ./shared.so",
+        "deep:./static.so ./shared.so ./static.so",
+        "deep:./shared.so ./static.so ./shared.so",
+    ],
+)
+def test_a_clash_is_cured(imports, steps):
+    assert imports(steps, preload=False, status=None).returncode != 0
+    assert passed_quietly(imports(steps))
+
+
+@pytest.mark.parametrize("how", ["", "load:", "lazy:", "public:", "close:"])
+def test_every_order_of_three_copies(imports, how):
+    for order in itertools.permutations(
+        ["./facets-shared.so", "./facets-static.so", "./static.so"]
+    ):
+        steps = [how + module for module in order] + [*order]
+        assert passed_quietly(imports(" ".join(steps))), steps
+
+
+@pytest.mark.parametrize("order", [("shared.so", "static.so"), ("static.so", "shared.so")])
+def test_ctypes(memweir, build, order):
+    code = "import ctypes, sys; print([ctypes.CDLL(path).works() for path in sys.argv[1:]])"
+    assert memweir(sys.executable, "-c", code, *map(build, order)).stdout == "[1, 1]\n"
+
+
+@pytest.mark.parametrize(
+    ("program", "steps"),
+    [
+        ("import", "./shared.so"),
+        ("import", "./static.so"),
+        ("import", "./static.so ./uses_bundled.so"),
+        ("import", "./shared.so ./static-hidden.so"),
+        ("import", "./static-hidden.so ./shared.so"),
+        ("import", "fail:missing.so fail:/missing.so fail:/dev/null fail:/ fail:$ORIGIN/import"),
+        ("import", "./shared.so fail:./uses_bundled.so"),
+        ("import-cxx", "./static.so ./shared.so"),
+        ("import-linked", "./shared.so"),
+    ],
+)
+def test_a_program_with_no_clash_is_left_as_it_is(imports, program, steps):
+    steps += f" {CLASSIC} {COUNTER} {RUNTIME}"
+    plain, wrapped = imports(steps, program, preload=False), imports(steps, program)
+    assert (wrapped.stdout, wrapped.stderr) == (plain.stdout, "")
+
+
+def test_a_truncated_module_gets_the_loaders_own_error(imports, build, folder):
+    for size in (0, 3, 63, 64, 200):
+        (folder / "cut.so").write_bytes(build("static.so").read_bytes()[:size])
+        assert imports("fail:./cut.so").stdout == imports("fail:./cut.so", preload=False).stdout
+
+
+@pytest.mark.parametrize(
+    ("program", "module", "env"),
+    [
+        ("import", "./needs-both.so", {}),
+        ("import", "./static-conda.so", EARLY),
+        ("import-rpath", "./static.so", EARLY),
+        ("import-runpath", "./static.so", EARLY),
+        ("import", "./static.so", EARLY | {"LD_LIBRARY_PATH": "conda"}),
+    ],
+)
+def test_the_environments_runtime_is_taken(imports, build, program, module, env):
+    build("conda/libstdc++.so.6")
+    result = imports(f"{module} ./shared.so {RUNTIME}", program, env=env)
+    assert result.stdout.endswith("conda/libstdc++.so.6\nok\n")
+
+
+def forbid_files():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+
+@pytest.mark.parametrize(
+    ("steps", "limit"),
+    [
+        ("./static.so deep:./shared.so ./shared.so", None),
+        ("./static.so ./shared.so", forbid_files),
+    ],
+)
+def test_a_clash_that_needs_the_option_is_named(imports, steps, limit):
+    message = imports(steps, status=None, preexec_fn=limit).stderr
+    for part in ("static.so", "libstdc++.so.6", "--cxx-runtime=early"):
+        assert part in message
+    assert passed_quietly(imports(steps, env=EARLY, preexec_fn=limit))
+
+
+@pytest.mark.parametrize("module", ["deep:./static.so", "./static-symbolic.so"])
+def test_a_private_copy_that_is_bound_to_itself_is_named(imports, module):
+    assert "Try loading it first" in imports(f"./shared.so {module}", status=None).stderr
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "deep:./uses_jemalloc.so ./uses_jemalloc.so",
+        "./static.so ./shared.so ./uses_jemalloc.so memory:./static2.so",
+        "./uses_jemalloc.so memory:./shared.so ./static.so",
+    ],
+)
+def test_built_in_libraries_get_in_no_ones_way(imports, steps):
+    assert passed_quietly(imports(steps))
+
+
+@pytest.mark.parametrize("script", [None, "#!{}\n", "#!/usr/bin/env {}\n"])
+@pytest.mark.parametrize(
+    ("name", "mode", "reason"),
+    [
+        ("asan-binary", 0o755, "is built with AddressSanitizer"),
+        ("plain-static", 0o755, "is statically linked"),
+        ("plain-static-pie", 0o755, "is statically linked"),
+        ("plain", 0o4755, "is setuid"),
+    ],
+)
+def test_the_launcher_stands_aside_in_one_line(
+    memweir, build, tmp_path, script, name, mode, reason
+):
+    command = program = Path(shutil.copy(build(name), tmp_path))
+    program.chmod(mode)
+    if script:
+        command = tmp_path / "script"
+        command.write_text(script.format(program))
+        command.chmod(0o755)
+    result = memweir(command, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert result.stdout == "ok\n"
+    assert result.stderr == f"memweir: {program} {reason}, so it runs without memweir.\n"
+
+
+@pytest.mark.parametrize("name", ["asan-binary", "plain-thread", "plain-leak"])
+def test_a_sanitized_child_of_a_wrapped_program_runs(run, memweir, build, name):
+    env = {"ASAN_OPTIONS": "detect_leaks=0", "LSAN_OPTIONS": "detect_leaks=0"}
+    if run(build(name), env=env, status=None).returncode:
+        pytest.skip("this sanitizer does not work on this kernel, even without memweir")
+    assert passed_quietly(memweir("sh", "-c", '"$0"; exit $?', build(name), env=env))
+
+
+def test_the_demo_import_crashes_without_memweir_only(run, paths):
+    output = run(paths.root / "scripts/demo", env={"MEMWEIR_TEST_BUILD": paths.build}).stdout
+    assert "stand-ins" in output
+    rows = [line.split("|") for line in output.splitlines() if "|" in line]
+    without, under = ("\n".join(row[side] for row in rows) for side in (0, 1))
+    assert "invalid pointer" in without and "imported torch" not in without
+    assert "imported torch" in under and "memweir:" not in under
+
+
+def test_the_demo_says_why_it_skips_the_import(run, paths):
+    env = {"MEMWEIR_TEST_BUILD": paths.build, "CXX": "no-such-compiler"}
+    assert "Skipped: its stand-in" in run(paths.root / "scripts/demo", env=env).stdout
