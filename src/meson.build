@@ -10,6 +10,7 @@ base_sources = files(
   'base/message.c',
   'base/objects.c',
   'base/options.c',
+  'base/quantity.c',
   'base/system.c',
   'base/table.c',
   'base/text.c',

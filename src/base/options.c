@@ -16,34 +16,14 @@ const struct mw_option mw_options[] = {
      "early: load libstdc++ before a module's private copy"},
     {"arena", "MEMWEIR_ARENA", MW_OPTION_CHOICE, AT(arena), "blocks|off",
      "Cache under cudaMalloc and cudaFree"},
+    {"cache", "MEMWEIR_CACHE", MW_OPTION_SIZE, AT(cache), "auto|SIZE",
+     "Most idle GPU memory to keep, in each context"},
     {"stats", "MEMWEIR_STATS", MW_OPTION_SWITCH, AT(stats), NULL,
      "Print peaks, hit rate and driver calls saved at exit"},
 };
 const size_t mw_option_count = MW_COUNT(mw_options);
 
 struct mw_config mw_config;
-
-/* The locale must not matter, and libc's tables may not be set up yet. */
-static bool is_word(const char *value, const char *word, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        if ((value[i] >= 'A' && value[i] <= 'Z' ? value[i] + ('a' - 'A') : value[i]) != word[i])
-            return false;
-    return value[length] == '\0';
-}
-
-/* The position of `value` in a list such as "a|b|c", or -1. */
-static int choose(const char *choices, const char *value)
-{
-    for (int position = 0;; position++) {
-        size_t length = strcspn(choices, "|");
-        if (is_word(value, choices, length))
-            return position;
-        if (!choices[length])
-            return -1;
-        choices += length + 1;
-    }
-}
 
 bool mw_option_parse(const struct mw_option *option, const char *value, struct mw_config *config)
 {
@@ -52,15 +32,22 @@ bool mw_option_parse(const struct mw_option *option, const char *value, struct m
 
     switch (option->kind) {
     case MW_OPTION_CHOICE:
-        position = choose(option->values, value);
+        position = mw_choose(option->values, value);
         if (position >= 0)
             *(int *)field = position;
         return position >= 0;
     case MW_OPTION_SWITCH:
-        position = choose("0|1|off|on|no|yes|false|true", value);
+        position = mw_choose("0|1|off|on|no|yes|false|true", value);
         if (position >= 0)
             *(bool *)field = position % 2;
         return position >= 0;
+    case MW_OPTION_SIZE: {
+        struct mw_size size = {MW_SIZE_UNSET, 0};
+        if (mw_choose(option->values, value) != 0 && !mw_size_parse(value, &size))
+            return false;
+        *(struct mw_size *)field = size;
+        return true;
+    }
     }
     return false;
 }
@@ -77,6 +64,8 @@ void mw_option_describe(const struct mw_option *option, struct mw_text *text)
         else
             mw_text_add(text, "%s", (char[]){*at, '\0'});
     }
+    if (option->kind == MW_OPTION_SIZE)
+        mw_text_add(text, ", such as 512M, 1.5GiB or 25%% of the GPU");
 }
 
 void mw_config_load(void)

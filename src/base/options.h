@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
 
 /* Choices are numbered in the order that the table lists them. The first is the default. */
@@ -17,17 +18,18 @@ struct mw_config {
     int bad_free;
     int cxx_runtime;
     int arena;
+    struct mw_size cache;
     bool stats;
 };
 
-enum mw_option_kind { MW_OPTION_CHOICE, MW_OPTION_SWITCH };
+enum mw_option_kind { MW_OPTION_CHOICE, MW_OPTION_SWITCH, MW_OPTION_SIZE };
 
 struct mw_option {
     const char *name;     /* the flag, without its dashes */
     const char *variable; /* the same setting in the environment */
     enum mw_option_kind kind;
     size_t offset;      /* in struct mw_config, where zero is the default */
-    const char *values; /* as --help shows them, separated by '|' */
+    const char *values; /* as --help shows them, separated by '|'; the default first */
     const char *help;
 };
 

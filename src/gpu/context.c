@@ -1,5 +1,6 @@
 #include "gpu/context.h"
 
+#include "base/options.h"
 #include "base/system.h"
 #include "gpu/upstream.h"
 
@@ -9,7 +10,7 @@ _Atomic(struct mw_context *) mw_contexts;
 /* Guards the making and reuse of records. No driver call is made under it. */
 static struct mw_lock registry_lock;
 
-static struct mw_context *spare_record(int device)
+static struct mw_context *spare_record(int device, size_t capacity)
 {
     MW_EACH_CONTEXT (context)
         if (!context->handle && context->device == device)
@@ -19,6 +20,7 @@ static struct mw_context *spare_record(int device)
     if (!context)
         return NULL;
     context->device = device;
+    context->capacity = capacity;
     for (int i = 0; i < MW_POOL_COUNT; i++)
         context->pools[i].context = context;
     context->pools[0].arena = mw_arena_create(&mw_device_upstream, &context->pools[0]);
@@ -26,6 +28,9 @@ static struct mw_context *spare_record(int device)
         mw_unmap(context, sizeof *context);
         return NULL;
     }
+    if (mw_config.cache.kind != MW_SIZE_UNSET)
+        mw_arena_set_cache_limit(mw_device_arena(context),
+                                 mw_size_bytes(mw_config.cache, capacity));
     context->next = mw_contexts;
     mw_contexts = context;
     return context;
@@ -33,11 +38,15 @@ static struct mw_context *spare_record(int device)
 
 struct mw_context *mw_context_register(CUcontext handle, int device)
 {
-    if (!mw_gpu_is_tracked())
-        return NULL;
-    mw_lock(&registry_lock);
     struct mw_context *context = mw_context_find(handle);
-    if (!context && (context = spare_record(device)))
+    size_t capacity;
+
+    if (context || !mw_gpu_is_tracked() ||
+        MW_DRIVER(cuDeviceTotalMem_v2)(&capacity, device) != CUDA_SUCCESS)
+        return context;
+    mw_lock(&registry_lock);
+    context = mw_context_find(handle);
+    if (!context && (context = spare_record(device, capacity)))
         context->handle = handle;
     mw_unlock(&registry_lock);
     return context;

@@ -20,6 +20,7 @@ struct mw_context {
     _Atomic(CUcontext) handle; /* NULL while the record is spare */
     struct mw_context *next;
     int device;
+    uint64_t capacity; /* the device's */
 
     /* Each of these is set once, and ends caching until the context itself ends. */
     atomic_bool captured; /* a graph may hold pointers that were freed since */

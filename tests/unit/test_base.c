@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/objects.h"
+#include "base/quantity.h"
 #include "base/table.h"
 #include "base/text.h"
 
@@ -73,4 +74,33 @@ Test(objects, symbols_are_those_that_dlsym_finds)
     cr_assert(mw_object_named("libc.so.6", &libc));
     for (size_t i = 0; i < MW_COUNT(names); i++)
         cr_expect_eq(mw_object_symbol(&libc, names[i]), dlsym(handle, names[i]), "%s", names[i]);
+}
+
+static uint64_t bytes_of(const char *text)
+{
+    struct mw_size size;
+
+    return mw_size_parse(text, &size) ? mw_size_bytes(size, 80 * MW_GIB) : UINT64_MAX;
+}
+
+Test(sizes, are_taken_as_people_type_them)
+{
+    static const char *const half_a_gib[] = {"512M",  "512MiB",  "512mb",     " 512 m",  ".5G",
+                                             "0.5GB", "524288k", "536870912", "0.625 %", "512.M"};
+
+    for (size_t i = 0; i < MW_COUNT(half_a_gib); i++)
+        cr_assert_eq(bytes_of(half_a_gib[i]), 512 * MW_MIB, "%s", half_a_gib[i]);
+    cr_assert_eq(bytes_of("0"), 0);
+    cr_assert_eq(bytes_of("100%"), 80 * MW_GIB);
+    cr_assert_eq(bytes_of("1.50000000000000000000001T"), 1536 * MW_GIB);
+}
+
+Test(sizes, anything_else_is_refused)
+{
+    static const char *const bad[] = {"",    "G",    "-1G",  "1.5",       "1,5G",
+                                      "1Q",  "101%", "1..G", "9999999TB", "99999999999999999999999",
+                                      "1e9", "1G1",  ".",    "0x10"};
+
+    for (size_t i = 0; i < MW_COUNT(bad); i++)
+        cr_assert_eq(bytes_of(bad[i]), UINT64_MAX, "%s", bad[i]);
 }
