@@ -14,6 +14,7 @@ struct mw_arena *mw_arena_create(const struct mw_upstream *upstream, void *owner
     arena->pages.record_size = sizeof(struct mw_page);
     arena->budget.base = MW_BASE_CACHE;
     arena->budget.learns = true;
+    arena->most_held = UINT64_MAX;
     mw_biased_init(&arena->lock);
     mw_idle_init(&arena->idle);
     return arena;

@@ -38,17 +38,23 @@ static bool evict_least_useful(struct mw_arena *arena)
     return evict(arena, block);
 }
 
-/* Some calls cannot be retried, so what the cache has earned must not take the last free memory. */
+static bool exceeds_base(const struct mw_arena *arena)
+{
+    return arena->budget.learns && mw_ledger_cached(arena) > arena->budget.base;
+}
+
+/* Some calls cannot be retried, so what the cache has earned must not take the last free memory.
+ * Only a miss takes any, but making up for it may last many frees. */
 static void keep_headroom(struct mw_arena *arena)
 {
-    struct mw_budget *budget = &arena->budget;
-
-    arena->missed = false;
-    mw_biased_unlock(&arena->lock);
-    uint64_t lacking = arena->upstream->lacks_headroom(arena->owner);
-    mw_biased_lock(&arena->lock);
-    uint64_t goal = mw_max(budget->base, mw_excess(mw_ledger_cached(arena), lacking));
-    while (mw_ledger_cached(arena) > goal && evict_least_useful(arena))
+    if (arena->missed) {
+        arena->missed = false;
+        mw_biased_unlock(&arena->lock);
+        uint64_t lacking = arena->upstream->lacks_headroom(arena->owner);
+        mw_biased_lock(&arena->lock);
+        arena->most_held = lacking ? mw_excess(arena->stats.held, lacking) : UINT64_MAX;
+    }
+    while (arena->stats.held > arena->most_held && exceeds_base(arena) && evict_least_useful(arena))
         continue;
 }
 
@@ -60,11 +66,6 @@ static bool is_over_budget(const struct mw_arena *arena)
            mw_budget_idle_limit(&arena->budget, stats->held - stats->idle, stats->peak_live);
 }
 
-static bool exceeds_base(const struct mw_arena *arena)
-{
-    return arena->budget.learns && mw_ledger_cached(arena) > arena->budget.base;
-}
-
 void mw_evict_after_free(struct mw_arena *arena)
 {
     if (exceeds_base(arena)) {
@@ -73,7 +74,7 @@ void mw_evict_after_free(struct mw_arena *arena)
     }
     while (is_over_budget(arena) && evict_least_useful(arena))
         continue;
-    if (exceeds_base(arena) && arena->missed)
+    if (exceeds_base(arena))
         keep_headroom(arena);
     if (exceeds_base(arena) && !arena->timer_wanted) {
         arena->timer_wanted = true;

@@ -22,6 +22,7 @@ struct mw_arena {
     uint64_t epoch; /* advances at each freeze and thaw */
     uint64_t wipes; /* advances when all blocks are dropped, which invalidates pointers to them */
     uint64_t slack; /* by how much blocks in use are larger than their requests' classes */
+    uint64_t most_held; /* what leaves the headroom, as of that check */
     uint64_t misses;
     uint64_t clock_ms; /* read only off the fast path, so it may lag */
     const struct mw_upstream *upstream;

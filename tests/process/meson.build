@@ -1,6 +1,6 @@
 # The programs that the pytest files in this folder run.
 
-foreach name : ['gpu_basics']
+foreach name : ['gpu_basics', 'gpu_neighbour', 'gpu_pressure', 'gpu_transparency']
   executable(name, 'programs' / name + '.c', dependencies: sim_dep)
 endforeach
 

@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from host_support import same_with_memweir, scenarios
+from support import same_with_memweir, scenarios
 
 KIB, MIB = 1 << 10, 1 << 20
 

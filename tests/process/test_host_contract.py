@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from host_support import same_with_memweir, scenarios
+from support import same_with_memweir, scenarios
 
 
 @pytest.mark.parametrize("scenario", [s for s in scenarios("host_contract.c") if s != "reports"])

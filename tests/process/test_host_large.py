@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from host_support import peer, same_with_memweir, scenarios
+from support import peer, same_with_memweir, scenarios
 
 HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 

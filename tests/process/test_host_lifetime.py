@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from host_support import same_with_memweir, scenarios
+from support import same_with_memweir, scenarios
 
 OUTPUT = {"after_exit_begins": "flushed\n", "after_main_ends_by_pthread_exit": "last thread\n"}
 MOMENTS = [name for name in scenarios("host_lifetime.c") if name.startswith(("in_", "after_"))]

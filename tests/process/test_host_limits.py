@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from host_support import scenarios
+from support import scenarios
 
 LIMIT_KIB = 256 << 10
 JOBS = scenarios("host_limits.c")

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from host_support import build, linked_to, peer, same_with_memweir, scenarios
+from support import build, linked_to, peer, same_with_memweir, scenarios
 
 PEER_NAMES = {
     "tcmalloc": ["tc_malloc", "tc_realloc", "tc_free", "tc_malloc_size"],

@@ -1,4 +1,4 @@
-"""What the tests of the host allocator share."""
+"""What the tests of real processes share."""
 
 import functools
 import re
