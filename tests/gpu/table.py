@@ -1,0 +1,84 @@
+"""What the GPU suite runs: each case without memweir, then under each option set."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+GROUPS = ("data", "question", "timing", "framework")
+
+
+@dataclass(frozen=True)
+class OptionSet:
+    name: str
+    options: tuple[str, ...]  # for the launcher
+    groups: tuple[str, ...] = GROUPS  # fewer, to stay within the deadline
+    caches: bool = True  # a case that must hit the cache fails if it does not
+    skips: dict[str, str] = field(default_factory=dict)  # a case that it rules out, and why
+
+
+OPTION_SETS = (
+    OptionSet("default", ()),
+    OptionSet("cache=0", ("--cache=0",), groups=("data",), caches=False),
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    group: str
+    name: str
+    program: str = "driver_cases"  # gets the case's name as its argument
+    seconds: int = 30  # for one run
+    rounds: int = 1
+    env: dict[str, str] = field(default_factory=dict)
+    hits: bool = True  # it reuses a block, so a cache must serve it
+    fills_card: bool = False
+    needs_hardware: bool = False  # the simulator cannot run its kernels
+
+
+def question(name: str, **fields) -> Case:
+    return Case("question", name, hits=False, **fields)
+
+
+def framework(name: str, needs_hardware: bool = True, **fields) -> Case:
+    return Case("framework", name, "frameworks.py", 60, needs_hardware=needs_hardware, **fields)
+
+
+TORCH_UNCACHED = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+
+# In order of worth, in case the deadline comes.
+CASES = (
+    Case("data", "late_write"),
+    Case("data", "late_read"),
+    Case("data", "threads"),
+    Case("data", "free_async"),
+    Case("data", "pinned"),
+    Case("data", "pitch"),
+    Case("data", "pointers"),
+    Case("data", "graph_replay"),
+    Case("data", "graph_allocation"),
+    Case("data", "capture_modes", seconds=60),
+    Case("data", "ipc"),
+    Case("data", "peer"),
+    Case("data", "reset"),
+    Case("data", "destroy"),
+    Case("data", "out_of_memory", fills_card=True),
+    Case("data", "starved_calls", fills_card=True),
+    Case("data", "thrust", "thrust", seconds=60, needs_hardware=True),
+    question("free_waits"),
+    question("free_waits_peers"),
+    question("free_needs_context"),
+    question("reuse_contexts"),
+    question("reset_keeps_id"),
+    question("resolver_exports"),
+    question("block_layout"),
+    question("interior_free"),
+    question("relaxed_free"),
+    question("launch_retry", fills_card=True),
+    question("idle_costs"),
+    Case("timing", "pairs", "timings", rounds=3),
+    framework("torch_copies", needs_hardware=False, env=TORCH_UNCACHED),
+    framework("torch_training", env=TORCH_UNCACHED),
+    framework("torch_graph"),
+    framework("cupy_unpooled"),
+    framework("jax_unpooled", env={"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}),
+)
