@@ -38,12 +38,12 @@ CUresult mw_on_begin_capture(struct mw_call *call)
         context->open_captures++;
     }
     /* With its context unknown, the capture stays counted for good, which only ends caching. */
-    return mw_context_note(context, status);
+    return mw_note_status(status);
 }
 
 CUresult mw_on_end_capture(struct mw_call *call)
 {
-    CUresult status = mw_driver_call(call);
+    CUresult status = mw_note_status(mw_driver_call(call));
     CUstream stream = stream_of(call);
     int capturing;
 

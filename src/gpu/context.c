@@ -62,7 +62,7 @@ struct mw_context *mw_context_for(CUcontext handle)
         MW_DRIVER(cuCtxPushCurrent_v2)(handle) != CUDA_SUCCESS)
         return context;
     CUresult status = MW_DRIVER(cuCtxGetDevice)(&device);
-    MW_DRIVER(cuCtxPopCurrent_v2)(&(CUcontext){0});
+    mw_context_pop();
     return status == CUDA_SUCCESS ? mw_context_register(handle, device) : NULL;
 }
 
@@ -80,11 +80,20 @@ static bool is_sticky(CUresult status)
            (status >= 714 && status <= 719) || status == 721 || status == 810 || status == 911;
 }
 
-CUresult mw_context_note(struct mw_context *context, CUresult status)
+CUresult mw_note_status(CUresult status)
 {
-    if (is_sticky(status) && (context || (context = mw_current_context())))
-        context->failing = true;
+    /* The fault is the process's, not only that of the context that reported it. */
+    if (is_sticky(status)) {
+        MW_EACH_CONTEXT (context)
+            if (context->handle)
+                context->failing = true;
+    }
     return status;
+}
+
+void mw_context_pop(void)
+{
+    MW_INSIST(MW_DRIVER(cuCtxPopCurrent_v2)(&(CUcontext){0}));
 }
 
 bool mw_visit_begin(struct mw_visit *visit, const struct mw_context *context)
@@ -100,15 +109,15 @@ bool mw_visit_begin(struct mw_visit *visit, const struct mw_context *context)
     if (MW_DRIVER(cuThreadExchangeStreamCaptureMode)(&visit->capture_mode) == CUDA_SUCCESS)
         return true;
     if (visit->pushed)
-        MW_DRIVER(cuCtxPopCurrent_v2)(&current);
+        mw_context_pop();
     return false;
 }
 
 void mw_visit_end(struct mw_visit *visit)
 {
-    MW_DRIVER(cuThreadExchangeStreamCaptureMode)(&visit->capture_mode);
+    MW_INSIST(MW_DRIVER(cuThreadExchangeStreamCaptureMode)(&visit->capture_mode));
     if (visit->pushed)
-        MW_DRIVER(cuCtxPopCurrent_v2)(&(CUcontext){0});
+        mw_context_pop();
 }
 
 bool mw_context_memory(const struct mw_context *context, size_t *available, size_t *total)

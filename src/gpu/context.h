@@ -110,8 +110,11 @@ MW_INLINE struct mw_context *mw_current_context(void)
 /* Makes the record spare. Its blocks must have been dropped. */
 void mw_context_retire(struct mw_context *context);
 
-/* Passes `status` on, and remembers it against the context (NULL: the current one) if sticky. */
-CUresult mw_context_note(struct mw_context *context, CUresult status);
+/* Passes `status` on. A sticky one marks every live context as failing. */
+CUresult mw_note_status(CUresult status);
+
+/* Undoes a push of memweir's own. */
+void mw_context_pop(void);
 
 /* mw_gate_settle() for a context that is known to be current. */
 static inline bool mw_settle_current(void *current)
@@ -123,7 +126,7 @@ static inline bool mw_settle_current(void *current)
         return false;
     CUresult status = MW_DRIVER(cuCtxSynchronize)();
     if (MW_UNLIKELY(status != CUDA_SUCCESS)) {
-        mw_context_note(context, status);
+        mw_note_status(status);
         return false;
     }
     atomic_store_explicit(&context->gate.launches_awaited, launches, memory_order_relaxed);

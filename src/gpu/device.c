@@ -121,7 +121,7 @@ static MW_COLD CUresult free_elsewhere(struct mw_context *current, CUdeviceptr p
     if (ownership == MW_IN_USE)
         return status;
     status = MW_REAL(cuMemFree_v2)(ownership == MW_ALREADY_FREE ? MW_UNALLOCATED : pointer);
-    return mw_context_note(current, status);
+    return mw_note_status(status);
 }
 
 CUresult mw_device_free(CUdeviceptr pointer)
@@ -155,7 +155,7 @@ CUresult mw_on_free_async(struct mw_call *call)
         CUresult status = mw_driver_call(call);
         if (status != CUDA_SUCCESS)
             mw_arena_adopt(arena, pointer, requested, epoch);
-        return mw_context_note(NULL, status);
+        return mw_note_status(status);
     }
-    return mw_context_note(NULL, mw_driver_call(call));
+    return mw_note_status(mw_driver_call(call));
 }

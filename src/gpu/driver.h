@@ -44,6 +44,14 @@ static inline void *mw_driver_entry(enum mw_entry_id id)
 #define MW_REAL(symbol) ((__typeof__(&(symbol)))mw_driver_entry(MW_ID_##symbol))
 #define MW_DRIVER(symbol) ((MW_TYPE(symbol) *)mw_driver_entry(MW_ID_##symbol))
 
+/* For a call of memweir's own that has no safe way to fail: it puts the thread's state back, or
+ * tells which block a pointer is in. INVALID_VALUE is an answer; any other error is tried again. */
+#define MW_INSIST(call)                                                                 \
+    __extension__({                                                                     \
+        CUresult first_ = (call);                                                       \
+        first_ == CUDA_SUCCESS || first_ == CUDA_ERROR_INVALID_VALUE ? first_ : (call); \
+    })
+
 /* An intercepted call whose arguments all fit in integer registers or stack words. */
 enum { MW_MOST_ARGUMENTS = 11 };
 struct mw_call {

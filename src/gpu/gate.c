@@ -24,7 +24,7 @@ bool mw_gate_settle(struct mw_context *context)
     if (!other || other->failing || MW_DRIVER(cuCtxPushCurrent_v2)(owner) != CUDA_SUCCESS)
         return false;
     bool settled = mw_settle_current(context);
-    MW_DRIVER(cuCtxPopCurrent_v2)(&current);
+    mw_context_pop();
     return settled;
 }
 

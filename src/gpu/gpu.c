@@ -22,9 +22,31 @@ void mw_gpu_after_dlclose(void)
         mw_bypass |= MW_BYPASS_UNTRACKED;
 }
 
+/* Holds each context from this one on quiet, and then empties the cache: that adds no wait. */
+static void release_if_all_are_quiet(struct mw_context *context)
+{
+    while (context && !context->handle)
+        context = context->next;
+    if (!context) {
+        mw_release_cache(MW_EVERY_DEVICE, UINT64_MAX);
+        mw_release_cache(MW_PINNED_HOST, UINT64_MAX);
+    } else if (mw_gate_begin_quiet(context)) {
+        release_if_all_are_quiet(context->next);
+        mw_gate_end_quiet(context);
+    }
+}
+
+/* Calls that we cannot see may need the memory, or end the context and reuse its addresses. So the
+ * cache goes now, or if the GPU is busy, with the program's next free. */
 void mw_gpu_stop_caching(void)
 {
+    MW_KEEP_ERRNO;
+
     mw_bypass |= MW_BYPASS_FOR_GOOD;
+    MW_EACH_CONTEXT (context)
+        mw_arena_set_cache_limit(mw_device_arena(context), 0);
+    if (mw_gpu_stats(MW_EVERY_DEVICE).cached || mw_gpu_stats(MW_PINNED_HOST).cached)
+        release_if_all_are_quiet(mw_first_context());
 }
 
 struct mw_arena_stats mw_gpu_stats(int device)

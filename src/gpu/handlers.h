@@ -7,6 +7,7 @@
 CUresult mw_on_context_create(struct mw_call *call);
 CUresult mw_on_primary_retain(struct mw_call *call);
 CUresult mw_on_green_context_create(struct mw_call *call);
+CUresult mw_on_green_context_destroy(struct mw_call *call);
 CUresult mw_on_context_destroy(struct mw_call *call);
 CUresult mw_on_context_detach(struct mw_call *call);
 CUresult mw_on_primary_release(struct mw_call *call);

@@ -16,12 +16,12 @@ struct watched {
 };
 
 /* Normally one: the device's primary context. */
-enum { MOST_WATCHED = 16 };
+enum { MOST_WATCHED = 32 };
 
 static bool read_buffer_id(CUdeviceptr pointer, unsigned long long *id)
 {
-    return pointer && MW_REAL(cuPointerGetAttribute)(id, CU_POINTER_ATTRIBUTE_BUFFER_ID, pointer) ==
-                          CUDA_SUCCESS;
+    return pointer && MW_INSIST(MW_REAL(cuPointerGetAttribute)(id, CU_POINTER_ATTRIBUTE_BUFFER_ID,
+                                                               pointer)) == CUDA_SUCCESS;
 }
 
 static struct watched watch(struct mw_context *context)
@@ -32,7 +32,8 @@ static struct watched watch(struct mw_context *context)
     for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
         watched.arenas[pool] = context->pools[pool].arena;
         uint64_t address = watched.arenas[pool] ? mw_arena_freeze(watched.arenas[pool]) : 0;
-        if (!watched.witness)
+        /* An idle block is the better witness: another thread may free a live one meanwhile. */
+        if (address && (!watched.witness || mw_arena_stats(watched.arenas[pool]).cached))
             watched.witness = address;
     }
     watched.has_witness = read_buffer_id(watched.witness, &watched.witness_id);
@@ -59,6 +60,8 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
 
     if (ended && gone)
         mw_context_retire(context);
+    if (gone)
+        mw_evictions++;
     for (int pool = 0; pool < MW_POOL_COUNT; pool++)
         if (watched->arenas[pool])
             mw_arena_thaw(watched->arenas[pool], gone);
@@ -77,13 +80,14 @@ static CUresult end_context(struct mw_call *call, enum ending ending)
     return status;
 }
 
-static CUresult end_primary(struct mw_call *call, enum ending ending)
+static CUresult end_primary(struct mw_call *call, int device, enum ending ending)
 {
     struct watched watched[MOST_WATCHED];
     int count = 0;
 
     MW_EACH_CONTEXT (context) {
-        if (!context->handle || context->created || context->device != (int)call->arguments[0])
+        if (!context->handle || context->created ||
+            (device != MW_EVERY_DEVICE && context->device != device))
             continue;
         if (count < MOST_WATCHED)
             watched[count++] = watch(context);
@@ -108,12 +112,12 @@ CUresult mw_on_context_detach(struct mw_call *call)
 
 CUresult mw_on_primary_release(struct mw_call *call)
 {
-    return end_primary(call, RELEASE);
+    return end_primary(call, (int)call->arguments[0], RELEASE);
 }
 
 CUresult mw_on_primary_reset(struct mw_call *call)
 {
-    return end_primary(call, RESET);
+    return end_primary(call, (int)call->arguments[0], RESET);
 }
 
 CUresult mw_on_context_create(struct mw_call *call)
@@ -162,4 +166,10 @@ CUresult mw_on_green_context_create(struct mw_call *call)
     if (status == CUDA_SUCCESS)
         mw_bypass |= MW_BYPASS_FOR_GOOD;
     return status;
+}
+
+/* It holds a reference to its device's primary context, which may be the last. */
+CUresult mw_on_green_context_destroy(struct mw_call *call)
+{
+    return end_primary(call, MW_EVERY_DEVICE, RELEASE);
 }

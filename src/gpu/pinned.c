@@ -47,7 +47,7 @@ CUresult mw_pinned_alloc(void **out, size_t size)
 CUresult mw_pinned_alloc_with_flags(void **out, size_t size, unsigned flags)
 {
     if (flags >= MW_PLAIN_PINNED)
-        return MW_REAL(cuMemHostAlloc)(out, size, flags);
+        return mw_note_status(MW_REAL(cuMemHostAlloc)(out, size, flags));
     return alloc(out, size, flags);
 }
 
@@ -75,5 +75,5 @@ CUresult mw_pinned_free(void *pointer)
         if (ownership == MW_ALREADY_FREE)
             pointer = (void *)MW_UNALLOCATED;
     }
-    return mw_context_note(NULL, MW_REAL(cuMemFreeHost)(pointer));
+    return mw_note_status(MW_REAL(cuMemFreeHost)(pointer));
 }

@@ -37,8 +37,8 @@ static struct located locate(CUdeviceptr pointer)
 
     /* Every block is a whole allocation, so the driver can name the start of an interior one. */
     if (mw_first_context() && !locate_from(pointer, &found) &&
-        MW_REAL(cuPointerGetAttribute)(&base, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, pointer) ==
-            CUDA_SUCCESS &&
+        MW_INSIST(MW_REAL(cuPointerGetAttribute)(&base, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                                 pointer)) == CUDA_SUCCESS &&
         base != pointer)
         locate_from(base, &found);
     return found;
@@ -60,7 +60,7 @@ CUresult mw_pointer_range(CUdeviceptr *base, size_t *size, CUdeviceptr pointer)
 
     if (status == CUDA_SUCCESS && found.arena && size)
         *size = found.requested;
-    return status;
+    return mw_note_status(status);
 }
 
 static void correct(const struct located *found, int attribute, void *value)
@@ -79,7 +79,7 @@ CUresult mw_pointer_attribute(void *value, int attribute, CUdeviceptr pointer)
 
     if (status == CUDA_SUCCESS && found.arena)
         correct(&found, attribute, value);
-    return status;
+    return mw_note_status(status);
 }
 
 CUresult mw_pointer_attributes(unsigned count, int *attributes, void **values, CUdeviceptr pointer)
@@ -89,5 +89,5 @@ CUresult mw_pointer_attributes(unsigned count, int *attributes, void **values, C
 
     for (unsigned i = 0; status == CUDA_SUCCESS && found.arena && i < count; i++)
         correct(&found, attributes[i], values[i]);
-    return status;
+    return mw_note_status(status);
 }

@@ -1,6 +1,7 @@
 #include "gpu/pressure.h"
 
 #include "gpu/context.h"
+#include "gpu/gpu.h"
 #include "gpu/handlers.h"
 
 _Atomic(uint64_t) mw_evictions;
@@ -50,19 +51,24 @@ bool mw_relieve_pressure(struct mw_retry *retry, CUresult status)
     MW_KEEP_ERRNO;
 
     if (status != CUDA_ERROR_OUT_OF_MEMORY) {
-        mw_context_note(NULL, status);
+        mw_note_status(status);
         return false;
     }
     const struct mw_context *current = mw_current_context();
     int device = retry->device;
     if (device == MW_CURRENT_DEVICE)
         device = current ? current->device : MW_EVERY_DEVICE;
-    mw_release_cache(device, shortfall(current, device, retry->size));
+    uint64_t lacking = shortfall(current, device, retry->size);
+    if (!lacking)
+        return false;
+    mw_release_cache(device, lacking);
 
-    /* Another thread's eviction is as good a reason to try again as our own. */
-    uint64_t before = retry->evictions;
+    /* Another thread's eviction is as good a reason to try again as our own. So is its hit: that
+     * block was idle at our attempt, and the thread may have freed another since. */
+    struct mw_retry before = *retry;
     retry->evictions = mw_evictions;
-    return retry->evictions != before;
+    retry->hits = mw_gpu_stats(device).hits;
+    return retry->evictions != before.evictions || retry->hits != before.hits;
 }
 
 CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t size)
@@ -106,7 +112,7 @@ CUresult mw_memory_info(size_t *available, size_t *total)
     const struct mw_context *current = status == CUDA_SUCCESS ? mw_current_context() : NULL;
 
     if (!current || !available)
-        return mw_context_note(NULL, status);
+        return mw_note_status(status);
     MW_EACH_CONTEXT (context)
         if (context->device == current->device)
             *available += mw_arena_stats(mw_device_arena(context)).idle;

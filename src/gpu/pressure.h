@@ -20,21 +20,22 @@ enum {
 
 #define MW_UNKNOWN_SIZE UINT64_C(0)
 
-/* Counts evictions, in all contexts. */
+/* Counts evictions and ended contexts, in the whole process. */
 extern MW_HIDDEN _Atomic(uint64_t) mw_evictions;
 
 struct mw_retry {
     int device;
     uint64_t size;
     uint64_t evictions; /* before the last attempt */
+    uint64_t hits;      /* likewise, but 0 for the first */
 };
 
 static inline struct mw_retry mw_retry_on(int device, uint64_t size)
 {
-    return (struct mw_retry){device, size, mw_evictions};
+    return (struct mw_retry){device, size, mw_evictions, 0};
 }
 
-/* Releases what the call lacked, and returns whether anything was released since its attempt. */
+/* Releases what the call lacked, and returns whether the cache may be why it failed. */
 bool mw_relieve_pressure(struct mw_retry *retry, CUresult status);
 
 static inline bool mw_should_retry(struct mw_retry *retry, CUresult status)

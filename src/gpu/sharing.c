@@ -99,7 +99,7 @@ static CUresult copy_between(struct mw_call *call, CUdeviceptr one, CUdeviceptr 
         link_owner(current, one);
         link_owner(current, other);
     }
-    return mw_context_note(current, mw_driver_call(call));
+    return mw_note_status(mw_driver_call(call));
 }
 
 CUresult mw_on_copy(struct mw_call *call)

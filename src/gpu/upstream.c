@@ -43,7 +43,8 @@ static int device_alloc(void *owner, uint64_t size, uint64_t *address)
 
 static int device_free(void *owner, uint64_t address)
 {
-    return mw_context_note(context_of(owner), MW_REAL(cuMemFree_v2)(address));
+    (void)owner;
+    return mw_note_status(MW_REAL(cuMemFree_v2)(address));
 }
 
 static int device_evict(void *owner, uint64_t address)
@@ -104,7 +105,8 @@ static int pinned_alloc(void *owner, uint64_t size, uint64_t *address)
 
 static int pinned_free(void *owner, uint64_t address)
 {
-    return mw_context_note(context_of(owner), MW_REAL(cuMemFreeHost)((void *)address));
+    (void)owner;
+    return mw_note_status(MW_REAL(cuMemFreeHost)((void *)address));
 }
 
 static int pinned_evict(void *owner, uint64_t address)

@@ -58,10 +58,10 @@ CUresult mw_on_context_wait(struct mw_call *call)
 
     if (context && status == CUDA_SUCCESS)
         context->gate.launches_awaited = launches;
-    return mw_context_note(context, status);
+    return mw_note_status(status);
 }
 
 CUresult mw_on_wait(struct mw_call *call)
 {
-    return mw_context_note(NULL, mw_driver_call(call));
+    return mw_note_status(mw_driver_call(call));
 }
