@@ -4,6 +4,11 @@ foreach name : ['gpu_basics', 'gpu_neighbour', 'gpu_pressure', 'gpu_transparency
   executable(name, 'programs' / name + '.c', dependencies: sim_dep)
 endforeach
 
+foreach name : ['gpu_interleaving', 'gpu_unseen']
+  executable(name, 'programs' / name + '.c', dependencies: [sim_dep, libdl], build_rpath: '$ORIGIN')
+endforeach
+shared_module('gpu_unseen', 'programs/gpu_unseen.c', c_args: '-DAS_LIBRARY', dependencies: sim_dep)
+
 executable('routes', 'programs/routes.c', dependencies: [cuda_headers, libdl])
 foreach name, runtime : {'uses_cudart12': sim_cudart12, 'uses_cudart13': sim_cudart13}
   shared_module(name, 'programs/uses_cudart.c', link_with: runtime,

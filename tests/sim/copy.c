@@ -148,7 +148,23 @@ static CUresult fill(CUdeviceptr dst, size_t pitch, uint32_t value, uint32_t val
     return submit(stream, &work, timing, timing == SYNC && (to.host || to.sync_memops));
 }
 
+static CUresult write_values(CUstream stream, unsigned count,
+                             const CUstreamBatchMemOpParams *operations, unsigned flags)
+{
+    REQUIRE(operations && count < 256 && !flags);
+    for (const CUstreamBatchMemOpParams *each = operations; each < operations + count; each++) {
+        if (each->operation != CU_STREAM_MEM_OP_WRITE_VALUE_32)
+            return CUDA_ERROR_NOT_SUPPORTED;
+        TRY(fill(each->writeValue.address, 0, each->writeValue.value, 4, 1, 1, stream, ASYNC));
+    }
+    return CUDA_SUCCESS;
+}
+
 // clang-format off
+#define BATCH (CUstream stream, unsigned count, CUstreamBatchMemOpParams *batch, unsigned flags)
+STREAM_CALL(cuStreamBatchMemOp, _ptsz, BATCH, write_values(ON(stream), count, batch, flags))
+STREAM_CALL(cuStreamBatchMemOp_v2, _ptsz, BATCH, write_values(ON(stream), count, batch, flags))
+
 #define COPIES(plain, async, to, dst_type, from, src_type)                                \
     STREAM_CALL(plain, _ptds, (dst_type dst, src_type src, size_t size),                  \
                 copy(to, (uintptr_t)dst, from, (uintptr_t)src, size, implicit, SYNC))     \

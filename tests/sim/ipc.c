@@ -35,6 +35,9 @@ static bool save_pages(int file, uint64_t address, uint64_t size)
     static const char zeros[HOST_PAGE];
     if (ftruncate(file, (off_t)size) != 0)
         return false;
+#ifdef MADV_POPULATE_READ
+    madvise(bytes_at(address), size, MADV_POPULATE_READ); /* one call, not a fault for each page */
+#endif
     for (uint64_t at = 0; at < size; at += HOST_PAGE) {
         const void *page = bytes_at(address + at);
         if (memcmp(page, zeros, HOST_PAGE) != 0 &&

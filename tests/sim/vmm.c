@@ -157,7 +157,10 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *out, size_t size,
     TRY(locate(&properties->location, &device));
     TRY(device == HOST ? CUDA_SUCCESS : devices[device].sticky);
     TRY(capture_refuse_unsafe());
-    TRY(size > MAX_REQUEST ? CUDA_ERROR_OUT_OF_MEMORY : card_charge(device, size));
+    if (size > MAX_REQUEST)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (card_charge(device, size) != CUDA_SUCCESS)
+        TRY(blocks_hurry() ? card_charge(device, size) : CUDA_ERROR_OUT_OF_MEMORY);
 
     /* Only a shareable handle has a file of its own, as descriptors are few. */
     if (!shareable && heap_file < 0)

@@ -1,0 +1,139 @@
+/*     differential run SEED CALLS [ASPECT...]    prints a digest for each episode
+ *     differential fail SEED CODE [ASPECT...]    fails each driver call of one episode in turn
+ *
+ * An ASPECT names something that the program must not rely on. With TRANSCRIPT=1 it prints each
+ * value that goes into a digest, after its lane: compare two runs through `sort -s -k1,1`. */
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <memweir.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "program.h"
+
+enum { SECONDS_TO_DEADLOCK = 60, NO_CALL_LEFT = 3 };
+
+struct settings settings;
+struct resolved resolved;
+
+long long note(struct lane *lane, const char *what, long long value)
+{
+    if (settings.verbose)
+        printf("%d %s = %lld\n", (int)(lane - episode.lanes), what, value);
+    lane->digest = (lane->digest ^ (uint64_t)value) * 0x100000001b3U + 1;
+    return value;
+}
+
+static void *resolve(const char *base, int since, const char *symbol)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW), *function = dlsym(driver, symbol);
+    CUresult (*resolver)(const char *, void **, int, uint64_t) = dlsym(driver, "cuGetProcAddress");
+
+    if (function && resolver)
+        OK(resolver(base, &function, since, 0));
+    return function;
+}
+
+static void start(void)
+{
+    OK(cuInit(0));
+    OK(cuDeviceTotalMem(&settings.capacity, 0));
+    resolved = (struct resolved){
+        .alloc = resolve("cuMemAlloc", 3020, "cuMemAlloc_v2"),
+        .free = resolve("cuMemFree", 3020, "cuMemFree_v2"),
+        .alloc_async = resolve("cuMemAllocAsync", 11020, "cuMemAllocAsync"),
+        .free_async = resolve("cuMemFreeAsync", 11020, "cuMemFreeAsync"),
+        .export_range =
+            resolve("cuMemGetHandleForAddressRange", 11070, "cuMemGetHandleForAddressRange"),
+        .create_context = resolve("cuCtxCreate", 3020, "cuCtxCreate_v2"),
+        .instantiate = resolve("cuGraphInstantiate", 11000, "cuGraphInstantiate_v2"),
+        .release_cache = dlsym(RTLD_DEFAULT, "memweir_release_cache"),
+        .kernel = sim_function(0),
+    };
+}
+
+static int run(uint64_t seed, uint64_t wanted)
+{
+    __typeof__(&memweir_get_stats) get_stats = dlsym(RTLD_DEFAULT, "memweir_get_stats");
+    struct memweir_stats device = {0}, pinned = {0};
+    uint64_t calls = 0;
+
+    start();
+    for (; calls < wanted; seed++) {
+        alarm(SECONDS_TO_DEADLOCK);
+        printf("seed %" PRIu64 ": %016" PRIx64 "\n", seed, run_episode(seed, &calls));
+    }
+    if (get_stats) {
+        get_stats(MEMWEIR_ALL_DEVICES, &device, sizeof device);
+        get_stats(MEMWEIR_PINNED_HOST, &pinned, sizeof pinned);
+    }
+    printf("{\"calls\": %" PRIu64 ", \"allocations\": %" PRIu64 ", \"hits\": %" PRIu64
+           ", \"pinned hits\": %" PRIu64 "}\n",
+           calls, device.allocations, device.hits, pinned.hits);
+    return 0;
+}
+
+static int run_with_a_fault(uint64_t seed, uint64_t nth, CUresult code)
+{
+    alarm(SECONDS_TO_DEADLOCK);
+    start();
+    sim_fail(NULL, nth, code);
+    printf("call %" PRIu64 ": %016" PRIx64 "\n", nth, run_episode(seed, &(uint64_t){0}));
+    fflush(stdout);
+    return sim_faults_fired() ? 0 : NO_CALL_LEFT;
+}
+
+/* Each in a new process, since one fault may end caching for good. */
+static int fail_each_call(uint64_t seed, CUresult code)
+{
+    int failures = 0, status;
+
+    settings.faulty = true;
+    for (uint64_t nth = 1; failures < 10; nth++) {
+        pid_t child = fork();
+        if (child == 0)
+            _exit(run_with_a_fault(seed, nth, code));
+        EQUAL(waitpid(child, &status, 0), child);
+        if (WIFEXITED(status) && WEXITSTATUS(status) == NO_CALL_LEFT)
+            break;
+        if (status != 0) {
+            fprintf(stderr, "failing call %" PRIu64 " ended in wait status %d\n", nth, status);
+            failures++;
+        }
+    }
+    return failures != 0;
+}
+
+static bool is_on(const char *variable, bool otherwise)
+{
+    const char *value = getenv(variable);
+
+    return value ? *value == '1' : otherwise;
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const names[ASPECTS] = {"exports",     "queries",    "full-card",
+                                               "free-memory", "empty-card", "free-waits"};
+    int known = 0;
+
+    for (int aspect = 0; aspect < ASPECTS; aspect++) {
+        settings.relies_on[aspect] = true;
+        for (int i = 4; i < argc; i++) {
+            if (strcmp(argv[i], names[aspect]) == 0) {
+                settings.relies_on[aspect] = false;
+                known++;
+            }
+        }
+    }
+    if (argc != 4 + known) {
+        fputs("usage: differential run|fail SEED CALLS|CODE [ASPECT...]\n", stderr);
+        return 2;
+    }
+    settings.free_waits = is_on("SIMGPU_FREE_WAITS", true);
+    settings.free_waits_for_peers = is_on("SIMGPU_FREE_WAITS_PEERS", false);
+    settings.verbose = is_on("TRANSCRIPT", false);
+
+    uint64_t seed = strtoull(argv[2], NULL, 10), number = strtoull(argv[3], NULL, 10);
+    return strcmp(argv[1], "fail") == 0 ? fail_each_call(seed, number) : run(seed, number);
+}
