@@ -16,6 +16,7 @@ struct mw_pool {
     struct mw_context *context;
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the gate has a cache line to itself
 struct mw_context {
     _Atomic(CUcontext) handle; /* NULL while the record is spare */
     struct mw_context *next;
