@@ -12,9 +12,9 @@ struct mw_arena *mw_arena_create(const struct mw_upstream *upstream, void *owner
     arena->owner = owner;
     arena->blocks.record_size = sizeof(struct mw_block);
     arena->pages.record_size = sizeof(struct mw_page);
-    arena->budget.base = MW_BASE_CACHE;
+    arena->budget.base = arena->budget.spare = MW_BASE_CACHE;
     arena->budget.learns = true;
-    arena->most_held = UINT64_MAX;
+    arena->budget.capacity = arena->budget.small_idle_limit = arena->most_held = UINT64_MAX;
     mw_biased_init(&arena->lock);
     mw_idle_init(&arena->idle);
     return arena;
@@ -29,9 +29,28 @@ void mw_arena_destroy(struct mw_arena *arena)
 void mw_arena_set_cache_limit(struct mw_arena *arena, uint64_t limit)
 {
     mw_biased_lock(&arena->lock);
-    arena->budget.base = limit;
+    arena->budget.base = arena->budget.spare = limit;
     arena->budget.learns = false;
     mw_biased_unlock(&arena->lock);
+}
+
+void mw_arena_set_capacity(struct mw_arena *arena, uint64_t capacity)
+{
+    mw_biased_lock(&arena->lock);
+    arena->budget.capacity = capacity;
+    mw_biased_unlock(&arena->lock);
+}
+
+/* Memory that we release, a neighbour may take before we get it back, so six pages of slack are
+ * then the lesser risk. Not so if we fill the card ourselves, or already waste them on gaps. */
+static uint64_t slack_against_neighbours(const struct mw_arena *arena, uint64_t size)
+{
+    uint64_t gaps =
+        mw_excess(arena->pages.count * MW_DEVICE_PAGE, arena->budget.peak_small + MW_DEVICE_PAGE);
+
+    if (arena->stats.held + mw_max(mw_rounded_size(size), MW_DEVICE_PAGE) > arena->budget.capacity)
+        return 0;
+    return mw_excess(6 * MW_DEVICE_PAGE - mw_budget_slack_limit(&arena->budget, 0), gaps);
 }
 
 /* The smallest idle block that covers `size` and wastes little. */
@@ -44,54 +63,99 @@ static struct mw_block *larger_block(struct mw_arena *arena, uint64_t size, bool
     uint64_t waste = block->size - mw_rounded_size(size);
     if (!out_of_memory && waste > size / 2)
         return NULL;
-    if (waste &&
-        arena->slack + waste > mw_budget_slack_limit(arena->stats.peak_live, out_of_memory))
-        return NULL;
-    return block;
+    uint64_t limit = mw_budget_slack_limit(&arena->budget, arena->stats.peak_live);
+    if (out_of_memory)
+        limit += slack_against_neighbours(arena, size);
+    return !waste || arena->slack + waste <= limit ? block : NULL;
 }
 
-static void enter_live_block(struct mw_arena *arena, uint64_t address, uint64_t size,
-                             uint64_t epoch, bool reusable)
+/* A tensor that grows at each step would miss at each step, since small classes are so close. An
+ * idle block that is just too small gives it away, and then the new block gets room to grow. */
+static uint64_t size_for_new_block(struct mw_arena *arena, uint64_t size)
+{
+    uint64_t exact = mw_rounded_size(size);
+
+    if (!arena->budget.learns || exact >= MW_SMALL_LIMIT ||
+        mw_budget_has_evicted(&arena->budget, mw_class_of(exact)))
+        return exact;
+    const struct mw_block *outgrown =
+        mw_idle_smallest_from(&arena->idle, mw_class_of(exact - exact / 8));
+    if (!outgrown || outgrown->size >= exact)
+        return exact;
+
+    /* Four sizes to each power of two, so that neighbouring requests meet in one class. */
+    uint64_t roomy = mw_round_up(exact + 1, UINT64_C(1) << (63 - __builtin_clzll(exact) - 2));
+    uint64_t slack_limit = mw_budget_slack_limit(&arena->budget, arena->stats.peak_live);
+    return arena->slack + roomy - exact <= slack_limit ? roomy : exact;
+}
+
+static void add_slack(struct mw_arena *arena, struct mw_block *block, uint64_t size)
+{
+    block->slack = block->size - mw_rounded_size(size);
+    arena->slack += block->slack;
+}
+
+/* Returns NULL if the block is not tracked. */
+static struct mw_block *enter_block(struct mw_arena *arena, uint64_t address, uint64_t size,
+                                    uint64_t epoch)
 {
     /* The block may have died with its context since upstream issued it. */
-    if (arena->frozen || epoch != arena->epoch)
-        return;
-    struct mw_block *block = mw_ledger_add(arena, address, size);
-    if (block) {
-        block->reusable = reusable;
+    return arena->frozen || epoch != arena->epoch ? NULL : mw_ledger_add(arena, address, size);
+}
+
+static void enter_unreusable_block(struct mw_arena *arena, uint64_t address, uint64_t size,
+                                   uint64_t epoch)
+{
+    struct mw_block *block = enter_block(arena, address, size, epoch);
+
+    if (block)
         mw_ledger_begin_use(arena, block, size);
+}
+
+/* Drops the lock for the upstream call. */
+static int alloc_upstream(struct mw_arena *arena, uint64_t size, uint64_t *address)
+{
+    const struct mw_upstream *upstream = arena->upstream;
+    uint64_t exact = mw_rounded_size(size), block_size = size_for_new_block(arena, size);
+
+    arena->clock_ms = upstream->milliseconds();
+    mw_budget_note_miss(&arena->budget, block_size, arena->stats.peak_live, arena->clock_ms);
+    mw_evict_before_miss(arena, size, block_size);
+
+    uint64_t epoch = arena->epoch;
+    mw_biased_unlock(&arena->lock);
+    int status = upstream->alloc(arena->owner, block_size, address);
+    if (status == upstream->out_of_memory && block_size != exact) {
+        block_size = exact;
+        status = upstream->alloc(arena->owner, block_size, address);
     }
+    mw_biased_lock(&arena->lock);
+    if (status != 0)
+        return status;
+
+    arena->misses++;
+    arena->missed = true;
+    struct mw_block *block = enter_block(arena, *address, block_size, epoch);
+    if (block) {
+        block->reusable = true;
+        add_slack(arena, block, size);
+        mw_ledger_begin_use(arena, block, size);
+        if (block->page)
+            mw_budget_note_small(&arena->budget, arena->small_in_use, arena->stats.peak_live);
+    }
+    return 0;
 }
 
 int mw_arena_alloc(struct mw_arena *arena, uint64_t size, uint64_t *address)
 {
-    const struct mw_upstream *upstream = arena->upstream;
-    int status = 0;
-
     mw_biased_lock(&arena->lock);
     struct mw_block *block = larger_block(arena, size, false);
-    if (!block) {
-        arena->clock_ms = upstream->milliseconds();
-        mw_budget_note_miss(&arena->budget, mw_rounded_size(size), arena->stats.peak_live,
-                            arena->clock_ms);
-        mw_evict_before_miss(arena, size);
+    int status = block ? 0 : alloc_upstream(arena, size, address);
 
-        uint64_t epoch = arena->epoch;
-        mw_biased_unlock(&arena->lock);
-        status = upstream->alloc(arena->owner, mw_rounded_size(size), address);
-        mw_biased_lock(&arena->lock);
-        if (status == 0) {
-            arena->misses++;
-            arena->missed = true;
-            enter_live_block(arena, *address, size, epoch, true);
-        } else if (status == upstream->out_of_memory) {
-            /* Memory that we release, a neighbour may take before we get it back. */
-            block = larger_block(arena, size, true);
-        }
-    }
+    if (status == arena->upstream->out_of_memory)
+        block = larger_block(arena, size, true);
     if (block) {
-        block->slack = block->size - mw_rounded_size(size);
-        arena->slack += block->slack;
+        add_slack(arena, block, size);
         *address = mw_arena_serve(arena, block, size);
         status = 0;
     }
@@ -111,7 +175,7 @@ void mw_arena_adopt(struct mw_arena *arena, uint64_t address, uint64_t size, uin
 {
     mw_biased_lock(&arena->lock);
     arena->misses++;
-    enter_live_block(arena, address, size, epoch, false);
+    enter_unreusable_block(arena, address, size, epoch);
     mw_biased_unlock(&arena->lock);
 }
 
@@ -135,7 +199,7 @@ int mw_arena_free_really(struct mw_arena *arena, struct mw_block *block, uint64_
     if (status == 0)
         mw_evict_after_free(arena);
     else if (requested && !mw_table_find(&arena->blocks, address))
-        enter_live_block(arena, address, requested, epoch, false);
+        enter_unreusable_block(arena, address, requested, epoch);
     mw_biased_unlock(&arena->lock);
     return status;
 }

@@ -42,6 +42,9 @@ void mw_arena_destroy(struct mw_arena *arena);
 /* Replaces the learning cache by a fixed limit on idle memory. */
 void mw_arena_set_cache_limit(struct mw_arena *arena, uint64_t limit);
 
+/* The size of the card. The smaller it is, the fewer small blocks are kept. */
+void mw_arena_set_capacity(struct mw_arena *arena, uint64_t capacity);
+
 /* For 1 <= size <= MW_LARGEST_BLOCK. Out of memory, it tries a larger idle block but evicts
  * nothing: the caller knows which other arenas share the device. */
 int mw_arena_alloc(struct mw_arena *arena, uint64_t size, uint64_t *address);

@@ -34,6 +34,33 @@ void mw_budget_note_miss(struct mw_budget *budget, uint64_t size, uint64_t peak_
     budget->earned = mw_min(budget->earned + size, mw_budget_footprint_limit(budget, peak_live));
 }
 
+void mw_budget_note_burst(struct mw_budget *budget, uint64_t size, uint64_t frees)
+{
+    budget->burst = size + (frees == budget->frees_before_burst ? budget->burst : 0);
+    budget->frees_before_burst = frees;
+    budget->largest_burst = mw_max(budget->largest_burst, budget->burst);
+}
+
+void mw_budget_note_small(struct mw_budget *budget, uint64_t small_in_use, uint64_t peak_live)
+{
+    budget->peak_small = mw_max(budget->peak_small, small_in_use);
+    budget->small_idle_limit = budget->capacity / 256 + MW_DEVICE_PAGE;
+    if (peak_live < budget->capacity / 2)
+        budget->small_idle_limit +=
+            budget->peak_small - small_in_use + mw_excess(budget->capacity / 8, peak_live);
+}
+
+void mw_budget_note_busy_miss(struct mw_budget *budget)
+{
+    budget->leaves_room = true;
+    budget->spare = budget->base / 2;
+}
+
+uint64_t mw_budget_most_room(const struct mw_budget *budget, uint64_t peak_live)
+{
+    return mw_max(peak_live / 2, budget->base) / 2;
+}
+
 uint64_t mw_budget_footprint_limit(const struct mw_budget *budget, uint64_t peak_live)
 {
     if (!budget->learns)
@@ -43,12 +70,14 @@ uint64_t mw_budget_footprint_limit(const struct mw_budget *budget, uint64_t peak
 
 uint64_t mw_budget_idle_limit(const struct mw_budget *budget, uint64_t in_use, uint64_t peak_live)
 {
-    uint64_t room = mw_excess(mw_budget_footprint_limit(budget, peak_live), in_use);
+    uint64_t limit = mw_budget_footprint_limit(budget, peak_live);
 
-    return mw_min(budget->base + budget->earned, room);
+    if (budget->leaves_room)
+        limit -= mw_min(budget->largest_burst, mw_budget_most_room(budget, peak_live));
+    return mw_min(budget->base + budget->earned, mw_excess(limit, in_use));
 }
 
-uint64_t mw_budget_slack_limit(uint64_t peak_live, bool out_of_memory)
+uint64_t mw_budget_slack_limit(const struct mw_budget *budget, uint64_t peak_live)
 {
-    return peak_live / 128 + (out_of_memory ? 12 : 4) * MW_MIB;
+    return peak_live / 128 + mw_min(budget->capacity / 2048, 2 * MW_DEVICE_PAGE);
 }

@@ -72,6 +72,10 @@ void mw_evict_after_free(struct mw_arena *arena)
         arena->clock_ms = arena->upstream->milliseconds();
         mw_budget_note_need(&arena->budget, arena->clock_ms);
     }
+    mw_budget_note_small(&arena->budget, arena->small_in_use, arena->stats.peak_live);
+    while (arena->small_held - arena->small_in_use > arena->budget.small_idle_limit &&
+           evict(arena, mw_idle_least_useful_small(&arena->idle)))
+        continue;
     while (is_over_budget(arena) && evict_least_useful(arena))
         continue;
     if (exceeds_base(arena))
@@ -84,12 +88,13 @@ void mw_evict_after_free(struct mw_arena *arena)
     }
 }
 
-/* Evicts for as long as `step` says, but only if upstream has no work to wait for. */
-static void while_quiet(struct mw_arena *arena, bool (*step)(struct mw_arena *, uint64_t),
+/* Evicts for as long as `step` says. Returns false, instead, if upstream has work to wait for. */
+static bool while_quiet(struct mw_arena *arena, bool (*step)(struct mw_arena *, uint64_t),
                         uint64_t argument)
 {
     mw_biased_unlock(&arena->lock);
-    if (arena->upstream->begin_quiet(arena->owner)) {
+    bool quiet = arena->upstream->begin_quiet(arena->owner);
+    if (quiet) {
         mw_biased_lock(&arena->lock);
         while (step(arena, argument))
             continue;
@@ -97,26 +102,30 @@ static void while_quiet(struct mw_arena *arena, bool (*step)(struct mw_arena *, 
         arena->upstream->end_quiet(arena->owner);
     }
     mw_biased_lock(&arena->lock);
+    return quiet;
 }
 
-static bool would_overshoot(const struct mw_arena *arena, uint64_t requested)
+static bool shrink_to(struct mw_arena *arena, uint64_t most_held)
 {
+    return arena->stats.held > most_held && evict_least_useful(arena);
+}
+
+void mw_evict_before_miss(struct mw_arena *arena, uint64_t requested, uint64_t block_size)
+{
+    struct mw_budget *budget = &arena->budget;
     uint64_t peak_live = mw_max(arena->stats.peak_live, arena->stats.live + requested);
-    uint64_t growth = mw_max(mw_rounded_size(requested), MW_DEVICE_PAGE);
 
-    return arena->idle.bytes &&
-           arena->stats.held + growth > mw_budget_footprint_limit(&arena->budget, peak_live);
-}
+    if (!budget->learns || !arena->idle.bytes)
+        return;
+    if (peak_live == arena->stats.peak_live)
+        mw_budget_note_burst(budget, block_size, arena->stats.frees_cached);
 
-static bool make_room(struct mw_arena *arena, uint64_t requested)
-{
-    return would_overshoot(arena, requested) && evict_least_useful(arena);
-}
-
-void mw_evict_before_miss(struct mw_arena *arena, uint64_t requested)
-{
-    if (would_overshoot(arena, requested))
-        while_quiet(arena, make_room, requested);
+    uint64_t most_held =
+        mw_excess(mw_budget_footprint_limit(budget, peak_live), mw_max(block_size, MW_DEVICE_PAGE));
+    /* To find the GPU busy only at the limit would be too late, so look on the way there. */
+    uint64_t margin = budget->leaves_room ? 0 : mw_budget_most_room(budget, peak_live);
+    if (arena->stats.held + margin > most_held && !while_quiet(arena, shrink_to, most_held))
+        mw_budget_note_busy_miss(budget);
 }
 
 static struct mw_block *expired_block(struct mw_arena *arena, uint64_t now_ms)

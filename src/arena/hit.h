@@ -66,7 +66,8 @@ MW_INLINE enum mw_ownership mw_arena_free_with(struct mw_arena *arena, uint64_t 
     /* Within the base, and within any footprint limit: the common case needs no clock. */
     if (MW_LIKELY(arena->stats.idle <= arena->budget.base &&
                   arena->idle.bytes + block->size <= arena->budget.base &&
-                  arena->stats.held <= arena->stats.peak_live + arena->budget.base)) {
+                  arena->stats.held <= arena->stats.peak_live + arena->budget.spare &&
+                  arena->small_held - arena->small_in_use <= arena->budget.small_idle_limit)) {
         mw_ledger_begin_idle(arena, block);
         mw_biased_unlock(&arena->lock);
     } else {

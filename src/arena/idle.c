@@ -113,18 +113,18 @@ static struct mw_block *oldest_in(struct mw_ring *band)
     return NULL;
 }
 
-static struct mw_block *highest_scoring(struct mw_idle *idle, bool weigh_by_size)
+static struct mw_block *highest_scoring(struct mw_idle *idle, int band_count, bool weigh_by_size)
 {
     struct mw_block *best = NULL;
     double best_score = 0;
 
-    for (struct mw_ring *band = idle->bands; band < idle->bands + MW_BAND_COUNT; band++) {
+    for (struct mw_ring *band = idle->bands; band < idle->bands + band_count; band++) {
         struct mw_block *block = oldest_in(band);
         if (!block)
             continue;
         double score = (double)(idle->tick - block->idle_since_tick);
         if (weigh_by_size)
-            score *= (double)block->size;
+            score *= (double)block->size * (double)block->size;
         if (score > best_score) {
             best = block;
             best_score = score;
@@ -135,10 +135,15 @@ static struct mw_block *highest_scoring(struct mw_idle *idle, bool weigh_by_size
 
 struct mw_block *mw_idle_oldest(struct mw_idle *idle)
 {
-    return highest_scoring(idle, false);
+    return highest_scoring(idle, MW_BAND_COUNT, false);
 }
 
 struct mw_block *mw_idle_least_useful(struct mw_idle *idle)
 {
-    return highest_scoring(idle, true);
+    return highest_scoring(idle, MW_BAND_COUNT, true);
+}
+
+struct mw_block *mw_idle_least_useful_small(struct mw_idle *idle)
+{
+    return highest_scoring(idle, __builtin_ctzll(MW_SMALL_LIMIT) + 1, true);
 }

@@ -70,6 +70,7 @@ struct mw_block *mw_idle_smallest_from(struct mw_idle *idle, uint32_t size_class
 struct mw_block *mw_idle_largest(struct mw_idle *idle);
 struct mw_block *mw_idle_oldest(struct mw_idle *idle);
 
-/* The block that has held the most memory idle for longest. Every miss costs about the same,
- * whatever its size, so one large block goes before many small ones. */
+/* The block with the highest age times size squared. Every miss costs about the same, whatever its
+ * size, so one large block goes before many small ones. Large sizes also recur less often. */
 struct mw_block *mw_idle_least_useful(struct mw_idle *idle);
+struct mw_block *mw_idle_least_useful_small(struct mw_idle *idle);

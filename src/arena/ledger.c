@@ -33,6 +33,7 @@ struct mw_block *mw_ledger_add(struct mw_arena *arena, uint64_t address, uint64_
             mw_table_remove(&arena->blocks, block);
             return NULL;
         }
+        arena->small_held += block->size;
         newly_held = block->page->blocks++ == 0 ? MW_DEVICE_PAGE : 0;
     }
     arena->stats.held += newly_held;
@@ -50,6 +51,8 @@ void mw_ledger_remove(struct mw_arena *arena, struct mw_block *block)
     else
         mw_ledger_end_use(arena, block);
     mw_idle_forget(block);
+    if (block->page)
+        arena->small_held -= block->size;
     if (block->page && --block->page->blocks == 0) {
         mw_table_remove(&arena->pages, block->page);
         returned = MW_DEVICE_PAGE;
@@ -65,7 +68,7 @@ void mw_ledger_wipe(struct mw_arena *arena)
     mw_table_clear(&arena->blocks);
     mw_table_clear(&arena->pages);
     arena->stats.live = arena->stats.held = arena->stats.idle = 0;
-    arena->slack = 0;
+    arena->slack = arena->small_held = arena->small_in_use = 0;
     arena->budget.earned = 0;
     arena->wipes++;
 }

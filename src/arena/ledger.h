@@ -11,7 +11,7 @@
  *   sized:   a block has its class's size, which covers the request
  *   indexed: the idle index holds every idle block, in order of age, and they are reusable
  *   paged:   a page counts the small blocks on it, and is dropped with the last
- *   totals:  live, held, idle and slack are the sums over the blocks and pages */
+ *   totals:  live, held, idle, slack and small are the sums over the blocks and pages */
 struct mw_arena {
     struct mw_biased_lock lock;
     unsigned frozen;
@@ -22,7 +22,8 @@ struct mw_arena {
     uint64_t epoch; /* advances at each freeze and thaw */
     uint64_t wipes; /* advances when all blocks are dropped, which invalidates pointers to them */
     uint64_t slack; /* by how much blocks in use are larger than their requests' classes */
-    uint64_t most_held; /* what leaves the headroom, as of that check */
+    uint64_t most_held;                /* what leaves the headroom, as of that check */
+    uint64_t small_held, small_in_use; /* the sizes of the blocks on shared pages */
     uint64_t misses;
     uint64_t clock_ms; /* read only off the fast path, so it may lag */
     const struct mw_upstream *upstream;
@@ -47,9 +48,12 @@ static inline void mw_ledger_begin_use(struct mw_arena *arena, struct mw_block *
     arena->stats.live += requested;
     if (MW_UNLIKELY(arena->stats.live > arena->stats.peak_live))
         arena->stats.peak_live = arena->stats.live;
-    if (!block->page)
+    if (!block->page) {
         arena->stats.idle -= block->size;
-    else if (block->page->blocks_in_use++ == 0)
+        return;
+    }
+    arena->small_in_use += block->size;
+    if (block->page->blocks_in_use++ == 0)
         arena->stats.idle -= MW_DEVICE_PAGE;
 }
 
@@ -60,9 +64,12 @@ static inline void mw_ledger_end_use(struct mw_arena *arena, struct mw_block *bl
         block->slack = 0;
     }
     arena->stats.live -= block->requested;
-    if (!block->page)
+    if (!block->page) {
         arena->stats.idle += block->size;
-    else if (--block->page->blocks_in_use == 0)
+        return;
+    }
+    arena->small_in_use -= block->size;
+    if (--block->page->blocks_in_use == 0)
         arena->stats.idle += MW_DEVICE_PAGE;
 }
 
@@ -83,4 +90,4 @@ void mw_ledger_wipe(struct mw_arena *arena);
 
 /* These two are eviction's, in evict.c. They drop the lock and take it again. */
 void mw_evict_after_free(struct mw_arena *arena);
-void mw_evict_before_miss(struct mw_arena *arena, uint64_t requested);
+void mw_evict_before_miss(struct mw_arena *arena, uint64_t requested, uint64_t block_size);

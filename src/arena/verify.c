@@ -3,6 +3,7 @@
 
 struct sums {
     uint64_t live, held, idle, slack, idle_bytes, idle_blocks, on_pages, in_use_on_pages;
+    uint64_t small_held, small_in_use;
 };
 
 static const char *add_block(const struct mw_arena *arena, const struct mw_block *block,
@@ -33,6 +34,8 @@ static const char *add_block(const struct mw_arena *arena, const struct mw_block
     if (block->page) {
         sums->on_pages++;
         sums->in_use_on_pages += !idle;
+        sums->small_held += block->size;
+        sums->small_in_use += idle ? 0 : block->size;
     } else {
         sums->held += block->size;
         sums->idle += idle ? block->size : 0;
@@ -94,7 +97,8 @@ static const char *verify(struct mw_arena *arena)
 
     const struct mw_arena_stats *stats = &arena->stats;
     if (sums.live != stats->live || sums.held != stats->held || sums.idle != stats->idle ||
-        sums.slack != arena->slack)
+        sums.slack != arena->slack || sums.small_held != arena->small_held ||
+        sums.small_in_use != arena->small_in_use)
         return "totals";
     return NULL;
 }

@@ -28,6 +28,7 @@ static struct mw_context *spare_record(int device, size_t capacity)
         mw_unmap(context, sizeof *context);
         return NULL;
     }
+    mw_arena_set_capacity(mw_device_arena(context), capacity);
     if (mw_config.cache.kind != MW_SIZE_UNSET)
         mw_arena_set_cache_limit(mw_device_arena(context),
                                  mw_size_bytes(mw_config.cache, capacity));

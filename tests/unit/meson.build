@@ -26,9 +26,22 @@ foreach suffix, flags : unit_builds
        timeout: 300)
   if suffix != '-tsan'
     name = 'units' + suffix
-    units = files('test_arena.c', 'test_base.c', 'test_ranges.c')
+    units = files('test_arena.c', 'test_base.c', 'test_budget.c', 'test_ranges.c')
     units += files('criterion_leak.c')
     test(name, executable(name, units, dependencies: [under_test, criterion], kwargs: common),
          timeout: 300)
   endif
 endforeach
+
+counted_arena = static_library(
+  'counted-arena',
+  base_sources + arena_sources,
+  include_directories: src_include,
+  c_args: '-fsanitize-coverage=trace-pc',
+)
+test(
+  'arena-work',
+  executable('arena-work', 'arena_work.c', 'rig.c', include_directories: src_include,
+             link_with: counted_arena, dependencies: [threads, libdl]),
+  timeout: 300,
+)
