@@ -38,5 +38,11 @@ tcmalloc)
     ;;
 mimalloc) peer "$1" libmimalloc.so.2 mimalloc=3.1.5 libmimalloc2.0 ;;
 cuda-headers) need_cuda_headers && printf '%s\n' "$cuda_include" ;;
-*) die "usage: bench-deps.sh jemalloc|tcmalloc|mimalloc|cuda-headers" ;;
+simulator)
+    configure_tests "$root/build/test"
+    "$NINJA" -C "$build" tests/sim/libcuda.so.1 >"$build/compile.log" 2>&1 ||
+        die "compiling the simulator failed: see $build/compile.log"
+    printf '%s\n' "$build/tests/sim"
+    ;;
+*) die "usage: bench-deps.sh jemalloc|tcmalloc|mimalloc|cuda-headers|simulator" ;;
 esac

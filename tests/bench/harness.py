@@ -14,6 +14,7 @@ BUILD = ROOT / "build" / "bench"
 
 # Settings that would tune one contender. Every allocator runs at its defaults.
 TUNING = ("LD_PRELOAD", "MEMWEIR_", "MALLOC_", "GLIBC_TUNABLES", "TCMALLOC_", "MIMALLOC_")
+TUNING += ("PYTORCH_",)
 
 
 class BenchError(Exception):
@@ -68,12 +69,14 @@ def interleave(contenders, rounds):
     return samples
 
 
-def print_table(title, samples, baseline):
-    print(f"\n  {title:<52}{'ns a pair':>10}   time / {baseline}")
+def print_table(title, samples, baseline, *further_baselines):
+    baselines = [baseline, *further_baselines]
+    headings = "".join(f"   {'time / ' + name:<21}" for name in baselines)
+    print(f"\n  {title:<52}{'ns a pair':>10}{headings}".rstrip())
     for name, times in samples.items():
         line = f"    {name:<50}{statistics.median(times):>10.1f}"
-        if name != baseline:
-            ratios = [time / base for time, base in zip(times, samples[baseline])]
+        for peer in [] if name in baselines else baselines:
+            ratios = [time / base for time, base in zip(times, samples[peer])]
             low, middle, high = statistics.quantiles(ratios, n=4, method="inclusive")
-            line += f"   {middle:.2f}  [{low:.2f}, {high:.2f}]"
+            line += f"   {middle:.3f}  [{low:.3f}, {high:.3f}]"
         print(line)

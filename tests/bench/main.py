@@ -1,4 +1,5 @@
-"""Runs the benchmarks. Each module in sections/ is one, with a function run(rounds)."""
+"""Runs the benchmarks. Each module in sections/ is one, with a function run(rounds).
+One that has add_options(parser) gets the parsed options as a second argument."""
 
 import argparse
 import importlib
@@ -33,6 +34,9 @@ def main():
         help=f"{', '.join(SECTIONS)} (default: {', '.join(DEFAULT)})",
     )
     parser.add_argument("--rounds", type=int, default=15, help="default: %(default)s")
+    with_options = [name for name in SECTIONS if hasattr(MODULES[name], "add_options")]
+    for name in with_options:
+        MODULES[name].add_options(parser)
     arguments = parser.parse_args()
     for name in arguments.sections:
         if name not in SECTIONS:
@@ -47,7 +51,7 @@ def main():
     status = 0
     for name in arguments.sections or DEFAULT:
         try:
-            MODULES[name].run(arguments.rounds)
+            MODULES[name].run(arguments.rounds, *([arguments] if name in with_options else []))
         except BenchError as error:
             print(f"memweir: bench {name}: {error}", file=sys.stderr)
             status = 1

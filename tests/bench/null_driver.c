@@ -9,7 +9,7 @@
 
 static char context;
 static unsigned long allocations;
-static CUdeviceptr next_address = (CUdeviceptr)1 << 46;
+static CUdeviceptr next_small = (CUdeviceptr)1 << 45, next_large = (CUdeviceptr)1 << 46;
 
 unsigned long null_driver_allocations(void)
 {
@@ -71,9 +71,15 @@ CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
 
 CUresult cuMemAlloc_v2(CUdeviceptr *pointer, size_t size)
 {
+    /* Small blocks share pages, as the real driver's do. */
+    size_t grain = size <= PAGE / 2 ? 512 : PAGE;
+    CUdeviceptr *next = size <= PAGE / 2 ? &next_small : &next_large;
+
     allocations++;
-    *pointer = next_address;
-    next_address += (size + PAGE - 1) / PAGE * PAGE;
+    if (*next % PAGE + size > PAGE)
+        *next = (*next + PAGE - 1) / PAGE * PAGE;
+    *pointer = *next;
+    *next += (size + grain - 1) / grain * grain;
     return CUDA_SUCCESS;
 }
 

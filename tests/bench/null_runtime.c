@@ -82,3 +82,33 @@ cudaError_t cudaEventDestroy(cudaEvent_t event)
     (void)event;
     return cudaSuccess;
 }
+
+/* PyTorch's allocator needs the rest as it starts. */
+
+cudaError_t cudaGetDeviceCount(int *count)
+{
+    *count = 1;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest)
+{
+    *least = *greatest = 0;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status)
+{
+    (void)stream;
+    *status = cudaStreamCaptureStatusNone;
+    return cudaSuccess;
+}
+
+/* CUDA 12's name. Its structure is not the one in these headers, and no field of it matters. */
+cudaError_t cudaGetDeviceProperties_v2(void *properties, int device);
+cudaError_t cudaGetDeviceProperties_v2(void *properties, int device)
+{
+    (void)properties;
+    (void)device;
+    return cudaSuccess;
+}

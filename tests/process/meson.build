@@ -9,6 +9,9 @@ foreach name : ['gpu_interleaving', 'gpu_unseen']
 endforeach
 shared_module('gpu_unseen', 'programs/gpu_unseen.c', c_args: '-DAS_LIBRARY', dependencies: sim_dep)
 
+executable('gpu_independence', 'programs/gpu_independence.c', dependencies: sim_dep,
+           export_dynamic: true)
+executable('replay', '../bench/replay.c', dependencies: sim_dep)
 executable('routes', 'programs/routes.c', dependencies: [cuda_headers, libdl])
 foreach name, runtime : {'uses_cudart12': sim_cudart12, 'uses_cudart13': sim_cudart13}
   shared_module(name, 'programs/uses_cudart.c', link_with: runtime,
