@@ -10,10 +10,30 @@ base_sources = files(
   'base/message.c',
   'base/objects.c',
   'base/options.c',
+  'base/process.c',
   'base/quantity.c',
+  'base/signals.c',
   'base/system.c',
   'base/table.c',
   'base/text.c',
+)
+
+# What the tool needs too.
+format_sources = files(
+  'record/advice.c',
+  'record/cause.c',
+  'record/codec.c',
+  'record/record.c',
+  'record/verdict.c',
+)
+
+record_sources = format_sources + files(
+  'record/live.c',
+  'record/own.c',
+  'record/recorder.c',
+  'record/sites.c',
+  'record/store.c',
+  'record/trend.c',
 )
 
 arena_sources = files(
@@ -54,19 +74,25 @@ host_sources = files(
 )
 
 gpu_sources = files(
+  'gpu/account.c',
   'gpu/capture.c',
   'gpu/context.c',
   'gpu/device.c',
   'gpu/driver.c',
+  'gpu/failure.c',
   'gpu/gate.c',
   'gpu/gpu.c',
   'gpu/lifecycle.c',
+  'gpu/neighbours.c',
+  'gpu/outside.c',
+  'gpu/physical.c',
   'gpu/pinned.c',
   'gpu/pointers.c',
   'gpu/pressure.c',
   'gpu/routes.c',
   'gpu/runtime.c',
   'gpu/sharing.c',
+  'gpu/snapshot.c',
   'gpu/timer.c',
   'gpu/upstream.c',
   'gpu/work.c',
@@ -83,6 +109,7 @@ interpose_sources = files(
   'interpose/process.c',
   'interpose/runtime.c',
   'interpose/sanitizer.c',
+  'interpose/signals.c',
   'interpose/trampolines.S',
 )
 
@@ -139,7 +166,7 @@ endforeach
 exports = meson.current_source_dir() / 'interpose/exports.map'
 libmemweir = shared_library(
   'memweir',
-  base_sources + arena_sources + host_sources + gpu_sources + interpose_sources,
+  base_sources + record_sources + arena_sources + host_sources + gpu_sources + interpose_sources,
   images,
   jemalloc,
   include_directories: src_include,
@@ -157,7 +184,7 @@ libmemweir = shared_library(
 
 memweir = executable(
   'memweir',
-  base_sources + tool_sources,
+  base_sources + format_sources + tool_sources,
   include_directories: src_include,
   c_args: version_argument,
 )

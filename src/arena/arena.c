@@ -250,6 +250,25 @@ enum mw_ownership mw_arena_find(struct mw_arena *arena, uint64_t address, uint64
     return look_up(arena, address, requested, false);
 }
 
+void mw_arena_label(struct mw_arena *arena, uint64_t address, uint16_t label)
+{
+    mw_biased_lock(&arena->lock);
+    struct mw_block *block = mw_table_find(&arena->blocks, address);
+    if (block && block->state == MW_BLOCK_LIVE)
+        block->label = label;
+    mw_biased_unlock(&arena->lock);
+}
+
+void mw_arena_each(struct mw_arena *arena, mw_block_visitor *visit, void *data)
+{
+    if (!mw_biased_lock_unless_stuck(&arena->lock))
+        return;
+    for (struct mw_block *block = NULL; (block = mw_table_next(&arena->blocks, block));)
+        if (block->state != MW_BLOCK_IDLE)
+            visit(data, block->label, block->requested);
+    mw_biased_unlock(&arena->lock);
+}
+
 void mw_arena_forbid_reuse(struct mw_arena *arena, uint64_t address)
 {
     mw_biased_lock(&arena->lock);

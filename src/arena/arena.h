@@ -71,6 +71,13 @@ enum mw_ownership mw_arena_disown(struct mw_arena *arena, uint64_t address, uint
 
 enum mw_ownership mw_arena_find(struct mw_arena *arena, uint64_t address, uint64_t *requested);
 
+/* Gives a block in use a number of the caller's. It is 0 until then. */
+void mw_arena_label(struct mw_arena *arena, uint64_t address, uint16_t label);
+
+/* Visits the blocks in use, with the lock held. */
+typedef void mw_block_visitor(void *data, uint32_t label, uint64_t requested);
+void mw_arena_each(struct mw_arena *arena, mw_block_visitor *visit, void *data);
+
 /* The block's next free will be a real one. */
 void mw_arena_forbid_reuse(struct mw_arena *arena, uint64_t address);
 

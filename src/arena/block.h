@@ -51,6 +51,7 @@ struct mw_block {
     uint64_t slack;        /* size less the request's class; 0 while idle */
     struct mw_page *page;  /* NULL unless it is small */
     uint32_t size_class;
+    uint16_t label;
     uint8_t state;
     bool reusable; /* false once anything but this process can refer to it */
 

@@ -43,6 +43,7 @@ static inline uint64_t mw_ledger_cached(const struct mw_arena *arena)
 static inline void mw_ledger_begin_use(struct mw_arena *arena, struct mw_block *block,
                                        uint64_t requested)
 {
+    block->label = 0;
     block->state = MW_BLOCK_LIVE;
     block->requested = requested;
     arena->stats.live += requested;

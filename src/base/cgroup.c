@@ -7,13 +7,13 @@
 
 static const struct hierarchy {
     const char *marker; /* before the path, in /proc/self/cgroup */
-    const char *root, *limit, *usage;
+    const char *root, *limit;
 } hierarchies[] = {
-    {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes"},
-    {"\n0::", "/sys/fs/cgroup", "memory.max", "memory.current"},
+    {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes"},
+    {"\n0::", "/sys/fs/cgroup", "memory.max"},
 };
 
-static uint64_t machine_memory(void)
+uint64_t mw_machine_memory(void)
 {
     return mw_proc_number("/proc/meminfo", "MemTotal:") * MW_KIB;
 }
@@ -21,7 +21,7 @@ static uint64_t machine_memory(void)
 /* In a container the path may not exist, and the root holds the container's limit. */
 static void walk_up(const struct hierarchy *hierarchy, char *path, struct mw_cgroup *cgroup)
 {
-    uint64_t tightest = machine_memory();
+    uint64_t tightest = mw_machine_memory();
 
     path[strcspn(path, "\n")] = '\0';
     for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
@@ -32,10 +32,10 @@ static void walk_up(const struct hierarchy *hierarchy, char *path, struct mw_cgr
         mw_text_add(&file, "%s", hierarchy->limit);
         uint64_t limit = mw_proc_number(file.chars, "");
         file.length = folder_length;
-        mw_text_add(&file, "%s", hierarchy->usage);
-        if (limit && limit < tightest && file.length < sizeof cgroup->usage_path) {
+        mw_text_add(&file, "memory.stat");
+        if (limit && limit < tightest && file.length < sizeof cgroup->stat_path) {
             cgroup->limit = tightest = limit;
-            memcpy(cgroup->usage_path, file.chars, file.length + 1);
+            memcpy(cgroup->stat_path, file.chars, file.length + 1);
         }
     }
 }
@@ -55,10 +55,26 @@ void mw_cgroup_find(struct mw_cgroup *cgroup)
     }
 }
 
+uint64_t mw_cgroup_usage(const struct mw_cgroup *cgroup)
+{
+    /* Version 1's names, then version 2's. The page cache fills any limit, so it is left out. */
+    static const char labels[][16] = {"\ntotal_rss ", "\ntotal_shmem ", "\nanon ", "\nshmem "};
+    char text[4096] = "\n";
+
+    if (!cgroup->limit || !mw_read_file(cgroup->stat_path, text + 1, sizeof text - 1))
+        return 0;
+    uint64_t usage = 0;
+    for (size_t first = strstr(text, labels[0]) ? 0 : 2, i = first; i < first + 2; i++) {
+        const char *at = strstr(text, labels[i]);
+        usage += at ? mw_number_at(at + strlen(labels[i])) : 0;
+    }
+    return usage;
+}
+
 uint64_t mw_memory_limit(void)
 {
     struct mw_cgroup cgroup;
 
     mw_cgroup_find(&cgroup);
-    return cgroup.limit ? cgroup.limit : machine_memory();
+    return cgroup.limit ? cgroup.limit : mw_machine_memory();
 }

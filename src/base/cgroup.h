@@ -4,12 +4,17 @@
 #include <stdint.h>
 
 struct mw_cgroup {
-    uint64_t limit;       /* 0 if there is none below the machine's memory */
-    char usage_path[512]; /* the file that says how much of it is in use */
+    uint64_t limit;      /* 0 if there is none below the machine's memory */
+    char stat_path[512]; /* the file that says how much of it is in use */
 };
 
 /* The tightest limit on the process's cgroup and on those above it, in version 1 or 2. */
 void mw_cgroup_find(struct mw_cgroup *cgroup);
 
-/* That limit, or else the machine's memory. */
+/* How much of the limit is taken by memory that the kernel cannot just drop. 0 with no limit. */
+uint64_t mw_cgroup_usage(const struct mw_cgroup *cgroup);
+
+uint64_t mw_machine_memory(void);
+
+/* The cgroup's limit, or else the machine's memory. */
 uint64_t mw_memory_limit(void);

@@ -22,6 +22,11 @@ static inline void mw_lock(struct mw_lock *lock)
         mw_lock_contended(lock);
 }
 
+static inline bool mw_try_lock(struct mw_lock *lock)
+{
+    return !atomic_exchange_explicit(&lock->held, true, memory_order_acquire);
+}
+
 /* For a reader that may be a signal handler on top of the holder: gives up after about 0.1 s. */
 bool mw_lock_unless_stuck(struct mw_lock *lock);
 

@@ -8,8 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Above the numbers that shells and programs pick for themselves. */
-enum { FIRST_SPARE_DESCRIPTOR = 900 };
+#include "base/system.h"
 
 static int kept = -1;
 static struct stat kept_identity;
@@ -19,7 +18,7 @@ void mw_keep_stderr(void)
     int saved = errno;
 
     if (fstat(STDERR_FILENO, &kept_identity) == 0)
-        kept = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, FIRST_SPARE_DESCRIPTOR);
+        kept = mw_spare_descriptor(STDERR_FILENO);
     errno = saved;
 }
 

@@ -20,6 +20,10 @@ const struct mw_option mw_options[] = {
      "Most idle GPU memory to keep, in each context"},
     {"stats", "MEMWEIR_STATS", MW_OPTION_SWITCH, AT(stats), NULL,
      "Print peaks, hit rate and driver calls saved at exit"},
+    {"record", "MEMWEIR_RECORD", MW_OPTION_FOLDER, AT(record), "DIR",
+     "Keep a file for each process there, for memweir report"},
+    {"stacks", "MEMWEIR_STACKS", MW_OPTION_CHOICE, AT(stacks), "growth|all|off",
+     "Which GPU allocations get their call site noted"},
 };
 const size_t mw_option_count = MW_COUNT(mw_options);
 
@@ -48,14 +52,18 @@ bool mw_option_parse(const struct mw_option *option, const char *value, struct m
         *(struct mw_size *)field = size;
         return true;
     }
+    case MW_OPTION_FOLDER:
+        if (*value)
+            *(const char **)field = value;
+        return *value;
     }
     return false;
 }
 
 void mw_option_describe(const struct mw_option *option, struct mw_text *text)
 {
-    if (option->kind == MW_OPTION_SWITCH) {
-        mw_text_add(text, "1 or 0");
+    if (option->kind == MW_OPTION_SWITCH || option->kind == MW_OPTION_FOLDER) {
+        mw_text_add(text, "%s", option->kind == MW_OPTION_SWITCH ? "1 or 0" : "a folder's path");
         return;
     }
     for (const char *at = option->values; *at; at++) {

@@ -12,6 +12,7 @@ enum { MW_HOST_JEMALLOC, MW_HOST_OFF };
 enum { MW_BAD_FREE_WARN, MW_BAD_FREE_ABORT, MW_BAD_FREE_QUIET };
 enum { MW_CXX_RUNTIME_AUTO, MW_CXX_RUNTIME_EARLY };
 enum { MW_ARENA_BLOCKS, MW_ARENA_OFF };
+enum { MW_STACKS_GROWTH, MW_STACKS_ALL, MW_STACKS_OFF };
 
 struct mw_config {
     int host;
@@ -20,9 +21,11 @@ struct mw_config {
     int arena;
     struct mw_size cache;
     bool stats;
+    const char *record; /* in the environment, which the program may overwrite after the start */
+    int stacks;
 };
 
-enum mw_option_kind { MW_OPTION_CHOICE, MW_OPTION_SWITCH, MW_OPTION_SIZE };
+enum mw_option_kind { MW_OPTION_CHOICE, MW_OPTION_SWITCH, MW_OPTION_SIZE, MW_OPTION_FOLDER };
 
 struct mw_option {
     const char *name;     /* the flag, without its dashes */

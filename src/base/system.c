@@ -7,11 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "base/compiler.h"
+#include "base/text.h"
 
 extern void *__libc_stack_end;
 
@@ -68,6 +69,14 @@ uint64_t mw_milliseconds(void)
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
+uint64_t mw_microseconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
 void mw_sleep_microseconds(uint64_t microseconds)
 {
     int saved = errno;
@@ -114,13 +123,20 @@ bool mw_read_file(const char *path, char *text, size_t capacity)
     return file >= 0;
 }
 
-static uint64_t number_at(const char *at)
+bool mw_may_write_file_of(uint64_t length)
 {
-    uint64_t number = 0;
+    MW_KEEP_ERRNO;
+    struct rlimit limit;
 
-    for (at += strspn(at, " \t"); *at >= '0' && *at <= '9'; at++)
-        number = number * 10 + (uint64_t)(*at - '0');
-    return number;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= length;
+}
+
+int mw_spare_descriptor(int file)
+{
+    MW_KEEP_ERRNO;
+    enum { FIRST_SPARE = 900 };
+
+    return (int)syscall(SYS_fcntl, file, F_DUPFD_CLOEXEC, FIRST_SPARE);
 }
 
 uint64_t mw_proc_number(const char *path, const char *label)
@@ -131,7 +147,7 @@ uint64_t mw_proc_number(const char *path, const char *label)
     const char *at = strstr(text + 1, label);
     while (at && at[-1] != '\n')
         at = strstr(at + 1, label);
-    return at ? number_at(at + strlen(label)) : 0;
+    return at ? mw_number_at(at + strlen(label)) : 0;
 }
 
 uint64_t mw_resident_bytes(void)
@@ -139,7 +155,7 @@ uint64_t mw_resident_bytes(void)
     char text[128];
 
     mw_read_file("/proc/self/statm", text, sizeof text);
-    return number_at(text + strcspn(text, " ")) * (uint64_t)getpagesize();
+    return mw_number_at(text + strcspn(text, " ")) * (uint64_t)getpagesize();
 }
 
 bool mw_start_thread(void *(*run)(void *), const char *name)

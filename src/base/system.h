@@ -23,6 +23,7 @@ bool mw_is_readable(const void *address);
 
 /* A monotonic clock that is cheap to read and good to a few milliseconds. */
 uint64_t mw_milliseconds(void);
+uint64_t mw_microseconds(void); /* exact, and slower */
 void mw_sleep_microseconds(uint64_t microseconds);
 
 /* Like getenv, but also works before libc's constructor has run. */
@@ -30,6 +31,12 @@ const char *mw_getenv(const char *name);
 
 /* Reads the start of a file as a string. Returns false if it cannot be opened. */
 bool mw_read_file(const char *path, char *text, size_t capacity);
+
+/* Past `ulimit -f`, a write would raise a signal that kills the job. */
+bool mw_may_write_file_of(uint64_t length);
+
+/* A copy above the numbers that shells and programs pick for themselves, or -1. */
+int mw_spare_descriptor(int file);
 
 /* The number after `label` at the start of a line of a file in /proc, or 0. */
 uint64_t mw_proc_number(const char *path, const char *label);

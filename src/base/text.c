@@ -75,6 +75,20 @@ void mw_text_add(struct mw_text *text, const char *format, ...)
     va_end(arguments);
 }
 
+void mw_copy_text(char *to, size_t capacity, const char *from)
+{
+    *(char *)mempcpy(to, from, strnlen(from, capacity - 1)) = '\0';
+}
+
+uint64_t mw_number_at(const char *at)
+{
+    uint64_t number = 0;
+
+    for (at += strspn(at, " \t"); *at >= '0' && *at <= '9'; at++)
+        number = number * 10 + (uint64_t)(*at - '0');
+    return number;
+}
+
 struct mw_size_text mw_size_text(uint64_t bytes)
 {
     static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

@@ -32,6 +32,8 @@ enum {
 
     CU_MEMORYTYPE_DEVICE = 2,
     CU_MEM_LOCATION_TYPE_DEVICE = 1,
+    CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5,
+    CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7,
     CU_STREAM_NON_BLOCKING = 1,
     CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     CU_STREAM_CAPTURE_STATUS_NONE = 0,
@@ -51,10 +53,18 @@ enum {
 #define CU_STREAM_PER_THREAD ((CUstream)2)
 
 typedef struct {
+    int type, id;
+} CUmemLocation;
+
+/* Its start, which is all that memweir reads. */
+typedef struct {
+    int allocType, handleTypes;
+    CUmemLocation location;
+} CUmemPoolProps;
+
+typedef struct {
     int type, requestedHandleTypes;
-    struct {
-        int type, id;
-    } location;
+    CUmemLocation location;
     void *win32HandleMetaData;
     unsigned char allocFlags[8];
 } CUmemAllocationProp;
@@ -86,11 +96,16 @@ typedef CUresult MW_TYPE(cuCtxPushCurrent_v2)(CUcontext context);
 typedef CUresult MW_TYPE(cuCtxPopCurrent_v2)(CUcontext *context);
 typedef CUresult MW_TYPE(cuCtxSynchronize)(void);
 typedef CUresult MW_TYPE(cuCtxRecordEvent)(CUcontext context, CUevent event);
+typedef CUresult MW_TYPE(cuDeviceGetDefaultMemPool)(void **pool, int device);
+typedef CUresult MW_TYPE(cuDeviceGetName)(char *name, int capacity, int device);
+typedef CUresult MW_TYPE(cuDeviceGetUuid)(unsigned char uuid[16], int device);
+typedef CUresult MW_TYPE(cuDeviceGetUuid_v2)(unsigned char uuid[16], int device);
 typedef CUresult MW_TYPE(cuDevicePrimaryCtxGetState)(int device, unsigned *flags, int *active);
 typedef CUresult MW_TYPE(cuDeviceTotalMem_v2)(size_t *total, int device);
 typedef CUresult MW_TYPE(cuEventCreate)(CUevent *event, unsigned flags);
 typedef CUresult MW_TYPE(cuEventDestroy_v2)(CUevent event);
 typedef CUresult MW_TYPE(cuEventQuery)(CUevent event);
+typedef CUresult MW_TYPE(cuMemPoolGetAttribute)(void *pool, int attribute, void *value);
 typedef CUresult MW_TYPE(cuStreamGetCtx)(CUstream stream, CUcontext *context);
 typedef CUresult MW_TYPE(cuStreamIsCapturing)(CUstream stream, int *status);
 typedef CUresult MW_TYPE(cuStreamQuery)(CUstream stream);

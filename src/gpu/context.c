@@ -2,6 +2,7 @@
 
 #include "base/options.h"
 #include "base/system.h"
+#include "gpu/account.h"
 #include "gpu/upstream.h"
 
 atomic_uint mw_bypass;
@@ -50,6 +51,8 @@ struct mw_context *mw_context_register(CUcontext handle, int device)
     if (!context && (context = spare_record(device, capacity)))
         context->handle = handle;
     mw_unlock(&registry_lock);
+    if (context)
+        mw_account_note_context(context);
     return context;
 }
 
@@ -134,8 +137,5 @@ bool mw_context_memory(const struct mw_context *context, size_t *available, size
 
 void mw_contexts_after_fork(void)
 {
-    /* The child of a process that has used CUDA cannot, and any of our locks may be held. */
-    if (mw_contexts)
-        mw_bypass |= MW_BYPASS_UNTRACKED;
     mw_unlock(&registry_lock);
 }

@@ -28,6 +28,9 @@ struct mw_context {
     atomic_bool linked;   /* another context's work may touch its blocks */
     atomic_bool failing;  /* it has a sticky error, which a hit would hide */
 
+    atomic_uint requests_to_note; /* the next so many leave the fast path, for a stack */
+    _Atomic(struct mw_account *) account;
+
     atomic_bool created; /* by cuCtxCreate, so not the primary one */
     atomic_bool has_non_blocking_streams;
     atomic_uint open_captures;
@@ -44,7 +47,7 @@ struct mw_context {
 enum {
     MW_BYPASS_CAPTURES = (1 << 24) - 1,
     MW_BYPASS_FOR_GOOD = 1 << 24,
-    MW_BYPASS_UNTRACKED = 1 << 25, /* --arena=off, or a forked child: touch no lock */
+    MW_BYPASS_UNTRACKED = 1 << 25, /* a forked child, or no driver any more: touch no lock */
 };
 extern MW_HIDDEN atomic_uint mw_bypass;
 extern MW_HIDDEN _Atomic(struct mw_context *) mw_contexts;
@@ -65,6 +68,17 @@ static inline struct mw_context *mw_first_context(void)
 static inline struct mw_arena *mw_device_arena(const struct mw_context *context)
 {
     return atomic_load_explicit(&context->pools[0].arena, memory_order_relaxed);
+}
+
+static inline struct mw_arena_stats mw_device_stats(const struct mw_context *context)
+{
+    return mw_arena_stats(mw_device_arena(context));
+}
+
+static inline void mw_device_each(const struct mw_context *context, mw_block_visitor *visit,
+                                  void *data)
+{
+    mw_arena_each(mw_device_arena(context), visit, data);
 }
 
 /* Whether a request may be answered without asking the driver. */

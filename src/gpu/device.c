@@ -1,9 +1,12 @@
 #include "gpu/device.h"
 
 #include "arena/hit.h"
-#include "gpu/context.h"
+#include "base/options.h"
+#include "gpu/failure.h"
 #include "gpu/handlers.h"
+#include "gpu/outside.h"
 #include "gpu/pressure.h"
+#include "gpu/upstream.h"
 
 MW_THREAD_LOCAL unsigned mw_thread_requests;
 
@@ -22,8 +25,34 @@ static MW_NOINLINE CUresult alloc_directly(struct mw_context *context, CUdevicep
     uint64_t epoch = context ? mw_arena_epoch(mw_device_arena(context)) : 0;
     CUresult status = MW_REAL(cuMemAlloc_v2)(out, size);
 
+    mw_thread_misses++;
     if (status == CUDA_SUCCESS && context && out && size - 1 < MW_LARGEST_BLOCK)
         mw_arena_adopt(mw_device_arena(context), *out, size, epoch);
+    return status;
+}
+
+/* Uses up one of the stacks that are owed, if any is. */
+static bool is_to_be_noted(struct mw_context *context)
+{
+    unsigned owed = context->requests_to_note;
+
+    if (owed && mw_config.stacks != MW_STACKS_ALL)
+        atomic_compare_exchange_strong(&context->requests_to_note, &owed, owed - 1);
+    return owed;
+}
+
+/* Passes `status` on. */
+static CUresult note_outcome(struct mw_context *context, CUresult status, const CUdeviceptr *out,
+                             size_t size, bool from_driver)
+{
+    struct mw_account *account = context ? context->account : NULL;
+
+    if (account && status == CUDA_ERROR_OUT_OF_MEMORY) {
+        mw_failure_note(context->device, size, "cuMemAlloc");
+    } else if (account && status == CUDA_SUCCESS && (from_driver || is_to_be_noted(context))) {
+        uint32_t site = mw_account_note_allocation(account, size, from_driver);
+        mw_arena_label(mw_device_arena(context), *out, (uint16_t)site);
+    }
     return status;
 }
 
@@ -31,6 +60,7 @@ static MW_COLD CUresult alloc_in(struct mw_context *context, CUdeviceptr *out, s
 {
     struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, size);
     bool plain = context && out && size - 1 < MW_LARGEST_BLOCK;
+    unsigned misses = mw_thread_misses;
     CUresult status;
 
     do {
@@ -44,7 +74,7 @@ static MW_COLD CUresult alloc_in(struct mw_context *context, CUdeviceptr *out, s
     if (MW_UNLIKELY(status == CUDA_ERROR_OUT_OF_MEMORY) && plain && size > MW_SMALL_LIMIT &&
         size != mw_rounded_size(size))
         status = alloc_directly(context, out, size);
-    return status;
+    return note_outcome(context, status, out, size, misses != mw_thread_misses);
 }
 
 CUresult mw_device_alloc(CUdeviceptr *out, size_t size)
@@ -54,7 +84,8 @@ CUresult mw_device_alloc(CUdeviceptr *out, size_t size)
     mw_thread_requests++;
     struct mw_context *context = mw_current_context();
     if (MW_LIKELY(context) && MW_LIKELY(out) && MW_LIKELY(size - 1 < MW_LARGEST_BLOCK) &&
-        mw_context_may_serve(context) && mw_arena_hit(mw_device_arena(context), size, out))
+        mw_context_may_serve(context) && MW_LIKELY(!context->requests_to_note) &&
+        mw_arena_hit(mw_device_arena(context), size, out))
         return CUDA_SUCCESS;
     return alloc_in(context, out, size);
 }
@@ -103,7 +134,10 @@ CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, si
         pitch_for(context, width, element_size, *pitch);
         mw_arena_adopt(mw_device_arena(context), *out, *pitch * height, epoch);
     }
-    return status;
+    size_t size;
+    if (__builtin_mul_overflow(status == CUDA_SUCCESS && context ? *pitch : width, height, &size))
+        size = SIZE_MAX;
+    return note_outcome(context, status, out, size, true);
 }
 
 /* The current context is only the likeliest owner: a free may come from any thread. */
@@ -120,8 +154,9 @@ static MW_COLD CUresult free_elsewhere(struct mw_context *current, CUdeviceptr p
     }
     if (ownership == MW_IN_USE)
         return status;
-    status = MW_REAL(cuMemFree_v2)(ownership == MW_ALREADY_FREE ? MW_UNALLOCATED : pointer);
-    return mw_note_status(status);
+    if (ownership == MW_ALREADY_FREE)
+        pointer = MW_UNALLOCATED;
+    return mw_note_status(mw_outside_free(&(struct mw_call){MW_ID_cuMemFree_v2, {pointer}}));
 }
 
 CUresult mw_device_free(CUdeviceptr pointer)
@@ -157,5 +192,5 @@ CUresult mw_on_free_async(struct mw_call *call)
             mw_arena_adopt(arena, pointer, requested, epoch);
         return mw_note_status(status);
     }
-    return mw_note_status(mw_driver_call(call));
+    return mw_note_status(mw_outside_free(call));
 }

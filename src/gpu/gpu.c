@@ -3,15 +3,33 @@
 #include <pthread.h>
 
 #include "base/options.h"
-#include "gpu/context.h"
+#include "base/signals.h"
+#include "gpu/failure.h"
 #include "gpu/pressure.h"
 #include "gpu/runtime.h"
+#include "gpu/snapshot.h"
+
+static void after_fork(void)
+{
+    /* The child of a process that has used CUDA cannot, and any of our locks may be held. */
+    if (mw_first_context() || mw_next_account(NULL))
+        mw_bypass |= MW_BYPASS_UNTRACKED;
+    mw_contexts_after_fork();
+    mw_signals_after_fork();
+}
 
 void mw_gpu_start(void)
 {
     if (mw_config.arena == MW_ARENA_OFF)
-        mw_bypass |= MW_BYPASS_UNTRACKED;
-    pthread_atfork(NULL, NULL, mw_contexts_after_fork);
+        mw_bypass |= MW_BYPASS_FOR_GOOD;
+    pthread_atfork(NULL, NULL, after_fork);
+}
+
+void mw_gpu_finish(int status)
+{
+    mw_failure_conclude(MW_EXITED, status);
+    if (mw_config.record)
+        mw_snapshot_record(true);
 }
 
 void mw_gpu_after_dlclose(void)
@@ -98,6 +116,8 @@ bool mw_gpu_describe_stats(struct mw_text *text)
     int last_device = -1;
     bool any = false;
 
+    if (mw_config.arena == MW_ARENA_OFF)
+        return false;
     MW_EACH_CONTEXT (context)
         if (context->device > last_device)
             last_device = context->device;

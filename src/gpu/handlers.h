@@ -40,8 +40,20 @@ CUresult mw_on_stream_create(struct mw_call *call);
 CUresult mw_on_context_wait(struct mw_call *call);
 CUresult mw_on_wait(struct mw_call *call);
 
+/* outside.c */
+CUresult mw_on_managed_alloc(struct mw_call *call);
+CUresult mw_on_pool_alloc(struct mw_call *call);
+CUresult mw_on_pool_create(struct mw_call *call);
+CUresult mw_on_pool_destroy(struct mw_call *call);
+
+/* physical.c */
+CUresult mw_on_physical_alloc(struct mw_call *call);
+CUresult mw_on_physical_retain(struct mw_call *call);
+CUresult mw_on_physical_release(struct mw_call *call);
+CUresult mw_on_map(struct mw_call *call);
+CUresult mw_on_unmap(struct mw_call *call);
+
 /* pressure.c */
 CUresult mw_retried(struct mw_call *call);
-CUresult mw_on_sized_alloc(struct mw_call *call);
-CUresult mw_on_physical_alloc(struct mw_call *call);
+CUresult mw_on_address_reserve(struct mw_call *call);
 CUresult mw_on_host_register(struct mw_call *call);

@@ -1,6 +1,6 @@
 /* Contexts begin and end. When one ends the driver frees its blocks, cached ones too. */
-#include "gpu/context.h"
 #include "gpu/handlers.h"
+#include "gpu/outside.h"
 #include "gpu/pressure.h"
 
 enum ending { DESTROY, DETACH, RELEASE, RESET };
@@ -62,6 +62,8 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
         mw_context_retire(context);
     if (gone)
         mw_evictions++;
+    if (ended)
+        mw_outside_forget(context);
     for (int pool = 0; pool < MW_POOL_COUNT; pool++)
         if (watched->arenas[pool])
             mw_arena_thaw(watched->arenas[pool], gone);

@@ -1,8 +1,10 @@
 #include "gpu/pressure.h"
 
-#include "gpu/context.h"
+#include "gpu/failure.h"
 #include "gpu/gpu.h"
 #include "gpu/handlers.h"
+
+enum { MOST_SHORT_ROUNDS = 256 };
 
 _Atomic(uint64_t) mw_evictions;
 
@@ -61,7 +63,9 @@ bool mw_relieve_pressure(struct mw_retry *retry, CUresult status)
     uint64_t lacking = shortfall(current, device, retry->size);
     if (!lacking)
         return false;
-    mw_release_cache(device, lacking);
+    /* A busy thread beside us would give a reason for ever. */
+    if (mw_release_cache(device, lacking) < lacking && ++retry->short_rounds > MOST_SHORT_ROUNDS)
+        return false;
 
     /* Another thread's eviction is as good a reason to try again as our own. So is its hit: that
      * block was idle at our attempt, and the thread may have freed another since. */
@@ -71,7 +75,7 @@ bool mw_relieve_pressure(struct mw_retry *retry, CUresult status)
     return retry->evictions != before.evictions || retry->hits != before.hits;
 }
 
-CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t size)
+static CUresult repeat(const struct mw_call *call, int device, uint64_t size)
 {
     struct mw_retry retry = mw_retry_on(device, size);
     CUresult status;
@@ -82,23 +86,29 @@ CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t siz
     return status;
 }
 
+CUresult mw_note_outcome(const struct mw_call *call, CUresult status, int device, uint64_t size)
+{
+    if (MW_LIKELY(status != CUDA_ERROR_OUT_OF_MEMORY))
+        return status;
+    const struct mw_context *current = device == MW_CURRENT_DEVICE ? mw_current_context() : NULL;
+    mw_failure_note(current ? current->device : device, size, mw_entry_points[call->id].base);
+    return status;
+}
+
+CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t size)
+{
+    return mw_note_outcome(call, repeat(call, device, size), device, size);
+}
+
 CUresult mw_retried(struct mw_call *call)
 {
     return mw_call_with_retry(call, MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
 }
 
-CUresult mw_on_sized_alloc(struct mw_call *call)
+/* What it may lack is address space. */
+CUresult mw_on_address_reserve(struct mw_call *call)
 {
-    return mw_call_with_retry(call, MW_CURRENT_DEVICE, call->arguments[1]);
-}
-
-CUresult mw_on_physical_alloc(struct mw_call *call)
-{
-    const CUmemAllocationProp *properties = (const CUmemAllocationProp *)call->arguments[2];
-    bool on_device = properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-
-    return mw_call_with_retry(call, on_device ? properties->location.id : MW_PINNED_HOST,
-                              call->arguments[1]);
+    return repeat(call, MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
 }
 
 CUresult mw_on_host_register(struct mw_call *call)

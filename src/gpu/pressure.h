@@ -26,13 +26,14 @@ extern MW_HIDDEN _Atomic(uint64_t) mw_evictions;
 struct mw_retry {
     int device;
     uint64_t size;
-    uint64_t evictions; /* before the last attempt */
-    uint64_t hits;      /* likewise, but 0 for the first */
+    uint64_t evictions;    /* before the last attempt */
+    uint64_t hits;         /* likewise, but 0 for the first */
+    unsigned short_rounds; /* in which less could be released than was lacking */
 };
 
 static inline struct mw_retry mw_retry_on(int device, uint64_t size)
 {
-    return (struct mw_retry){device, size, mw_evictions, 0};
+    return (struct mw_retry){device, size, mw_evictions, 0, 0};
 }
 
 /* Releases what the call lacked, and returns whether the cache may be why it failed. */
@@ -43,7 +44,10 @@ static inline bool mw_should_retry(struct mw_retry *retry, CUresult status)
     return MW_UNLIKELY(status != CUDA_SUCCESS) && mw_relieve_pressure(retry, status);
 }
 
-/* Makes an intercepted call in that pattern. */
+/* Passes on the last `status` of a call. If that is out of memory, a verdict may follow. */
+CUresult mw_note_outcome(const struct mw_call *call, CUresult status, int device, uint64_t size);
+
+/* Makes an intercepted call in that pattern, and notes its outcome. */
 CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t size);
 
 struct mw_context;

@@ -2,36 +2,45 @@
 
 #include <stdlib.h>
 
+#include "base/options.h"
+#include "base/process.h"
 #include "base/system.h"
-#include "gpu/context.h"
+#include "gpu/snapshot.h"
+#include "record/live.h"
+#include "record/recorder.h"
 
-enum { PERIOD_MICROSECONDS = 1000000 };
+enum { PERIOD_MICROSECONDS = 250000, TICKS_A_SECOND = 4 };
 
-/* Counts wake-ups since the thread last found nothing to do. Not zero while it runs. */
-static atomic_uint wakes;
 static atomic_bool in_driver, exiting;
 
-static bool expire_all(void)
+static void expire_all(void)
 {
-    bool wanted = false;
-
     in_driver = true;
     if (!exiting) {
         MW_EACH_CONTEXT (context)
-            wanted |= mw_arena_expire(mw_device_arena(context));
+            mw_arena_expire(mw_device_arena(context));
     }
     in_driver = false;
-    return wanted;
 }
 
 static void *run(void *unused)
 {
-    for (;;) {
+    for (unsigned tick = 0; mw_gpu_is_tracked() && !exiting; tick++) {
+        mw_snapshot_record(mw_recorder_is_due());
+        mw_live_publish();
+        mw_recorder_poll(0);
         mw_sleep_microseconds(PERIOD_MICROSECONDS);
-        unsigned seen = wakes;
-        if (!expire_all() && atomic_compare_exchange_strong(&wakes, &seen, 0))
-            return unused;
+        if (tick % TICKS_A_SECOND != TICKS_A_SECOND - 1)
+            continue;
+        /* After pthread_exit in main, the process ends with its last thread, which we must not be.
+         */
+        if (mw_process_state(0) == 'Z' && mw_proc_number("/proc/self/status", "Threads:") <= 2)
+            break;
+        expire_all();
+        MW_EACH_ACCOUNT(account)
+        account->wants_survey = mw_config.record;
     }
+    return unused;
 }
 
 /* Registered after the driver's own exit handlers, so it runs before them. */
@@ -42,14 +51,12 @@ static void stop(void)
         mw_back_off(&round);
 }
 
-void mw_timer_wake(void)
+void mw_timer_start(void)
 {
-    static atomic_bool stop_registered;
+    static atomic_bool started, stop_registered;
 
-    if (wakes++ != 0)
-        return;
     if (!atomic_exchange(&stop_registered, true))
         (void)atexit(stop);
-    if (!mw_start_thread(run, "memweir-gpu"))
-        wakes = 0;
+    if (!atomic_exchange(&started, true) && !mw_start_thread(run, "memweir-gpu"))
+        started = false;
 }

@@ -1,5 +1,5 @@
-/* The thread that returns idle memory when the program makes no further call. It exists only
- * while some arena keeps more than its base. */
+/* The thread that gives idle memory back, and keeps the record and `memweir top` up to date. The
+ * driver has threads of its own by the time that it starts. */
 #pragma once
 
-void mw_timer_wake(void);
+void mw_timer_start(void);

@@ -7,6 +7,8 @@
 
 #define MOST_HEADROOM (512 * MW_MIB)
 
+MW_THREAD_LOCAL unsigned mw_thread_misses;
+
 static struct mw_context *context_of(void *owner)
 {
     return ((struct mw_pool *)owner)->context;
@@ -38,6 +40,7 @@ static void end_quiet(void *owner)
 static int device_alloc(void *owner, uint64_t size, uint64_t *address)
 {
     (void)owner;
+    mw_thread_misses++;
     return MW_REAL(cuMemAlloc_v2)(address, size);
 }
 
@@ -69,7 +72,7 @@ static uint64_t device_lacks_headroom(void *owner)
 static void device_wants_timer(void *owner)
 {
     (void)owner;
-    mw_timer_wake();
+    mw_timer_start();
 }
 
 const struct mw_upstream mw_device_upstream = {

@@ -1,6 +1,6 @@
 /* Launches and waits. memweir watches them to know when an eviction cannot block, and to see a
  * sticky error as soon as the program does. */
-#include "gpu/context.h"
+#include "gpu/account.h"
 #include "gpu/handlers.h"
 #include "gpu/pressure.h"
 
@@ -10,6 +10,9 @@ static CUresult launch(const struct mw_call *call)
 
     if (!context)
         return mw_driver_call(call);
+    struct mw_account *account = context->account;
+    if (account && MW_UNLIKELY(account->in_model || account->wants_survey))
+        mw_account_note_launch(account);
     mw_gate_begin_launch(&context->gate);
     CUresult status = mw_driver_call(call);
     mw_gate_end_launch(&context->gate);
@@ -25,7 +28,7 @@ CUresult mw_on_kernel_launch(struct mw_call *call)
     do
         status = launch(call);
     while (mw_should_retry(&retry, status));
-    return status;
+    return mw_note_outcome(call, status, MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
 }
 
 /* A graph or a batch may have been queued in part, so it is not repeated. The cache is still
@@ -36,7 +39,7 @@ CUresult mw_on_submit(struct mw_call *call)
     CUresult status = launch(call);
 
     (void)mw_should_retry(&retry, status);
-    return status;
+    return mw_note_outcome(call, status, MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
 }
 
 CUresult mw_on_stream_create(struct mw_call *call)

@@ -7,6 +7,7 @@
 #include "base/objects.h"
 #include "base/options.h"
 #include "host/owner.h"
+#include "record/recorder.h"
 
 /* Once this many places have been reported, more would only bury them. */
 static _Atomic(const void *) reported[256];
@@ -55,12 +56,17 @@ static const char *describe(struct mw_text *text, const void *pointer)
 void mw_report_bad_free(const char *call, const void *pointer, const void *caller)
 {
     bool aborts = mw_config.bad_free == MW_BAD_FREE_ABORT;
+    bool speaks = aborts || (mw_config.bad_free == MW_BAD_FREE_WARN && is_first_from(caller));
     struct mw_text text = {0};
 
-    if (mw_config.bad_free == MW_BAD_FREE_QUIET || !(aborts || is_first_from(caller)))
+    if (!speaks && !mw_config.record)
         return;
     mw_text_add(&text, "bad %s: %p is ", call, pointer);
+    size_t what = text.length;
     const char *cause = describe(&text, pointer);
+    mw_recorder_note_bad_free(call, text.chars + what);
+    if (!speaks)
+        return;
     mw_text_add(&text, "\n  called by ");
     mw_describe_address(&text, caller);
     mw_text_add(&text, "\n  likely cause: %s\n  %s", cause,

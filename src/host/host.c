@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/options.h"
 #include "base/system.h"
 #include "host/bad_free.h"
 #include "host/cache.h"
@@ -65,6 +66,8 @@ static void *allocate(size_t size, size_t alignment, bool zeroed)
         mw_host_trim();
         block = try_allocate(size, alignment, zeroed);
     }
+    if (MW_UNLIKELY(mw_config.record) && block)
+        mw_host_note_growth(size);
     errno = block ? saved : ENOMEM;
     return block;
 }
@@ -184,6 +187,8 @@ void *mw_host_realloc(void *block, size_t size, const void *caller)
         if (*verdict.mark == mw_cache_class(size))
             return block;
     } else if ((resized = resize(block, &verdict, size))) {
+        if (MW_UNLIKELY(mw_config.record))
+            mw_host_note_growth(mw_excess(size, verdict.size));
         return resized;
     }
     if (!(resized = copy_to_new_block(block, verdict.size, size)))

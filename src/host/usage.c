@@ -3,6 +3,7 @@
 #include "host/cache.h"
 #include "host/jemalloc.h"
 #include "host/large.h"
+#include "record/recorder.h"
 
 #define WORTH_A_PURGE (16 * MW_MIB)
 
@@ -46,6 +47,20 @@ void mw_host_trim(void)
     flush_own_caches();
     mw_je_command("arena." MW_JE_ALL_ARENAS ".purge");
     mw_large_release();
+}
+
+void mw_host_note_growth(size_t size)
+{
+    /* One request that misses the thread cache stands for many small ones that hit it. */
+    enum { WORTH_A_LOOK = 2 << 20, LEAST_WEIGHT = 16 << 10 };
+    static MW_THREAD_LOCAL size_t unnoted;
+
+    unnoted += mw_max(size, LEAST_WEIGHT);
+    if (unnoted < WORTH_A_LOOK)
+        return;
+    unnoted = 0;
+    struct mw_large_usage large = mw_large_usage();
+    mw_recorder_poll(mw_max(large.live + large.mapped, 1));
 }
 
 void mw_host_make_way(size_t size)

@@ -1,5 +1,6 @@
 /* The start and the end of the process. */
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -8,9 +9,14 @@
 #include "base/message.h"
 #include "base/objects.h"
 #include "base/options.h"
+#include "base/process.h"
 #include "base/system.h"
 #include "gpu/gpu.h"
 #include "host/choice.h"
+#include "interpose/signals.h"
+#include "record/live.h"
+#include "record/own.h"
+#include "record/recorder.h"
 
 /* A vfork child shares these, and shows by having another process id. */
 static pid_t own_pid;
@@ -21,6 +27,18 @@ static void after_fork(void)
 {
     own_pid = getpid();
     is_the_command = false;
+    mw_own_record_start();
+    mw_live_after_fork();
+    mw_recorder_start(false);
+}
+
+static void finish_record(int status, void *unused)
+{
+    (void)unused;
+    if (own_pid != getpid())
+        return;
+    mw_gpu_finish(status & 0xff);
+    mw_recorder_finish(MW_EXITED, status & 0xff);
 }
 
 /* Linked with -z initfirst, so this runs before every other constructor, libc's included. */
@@ -31,8 +49,10 @@ __attribute__((constructor)) static void start(void)
     struct mw_text pid = {0};
 
     mw_config_load();
+    mw_own_record_start();
     mw_loader();
     next_exit = mw_next_symbol("_exit");
+    mw_find_signal_functions();
     mw_host_start();
     mw_gpu_start();
 
@@ -42,6 +62,9 @@ __attribute__((constructor)) static void start(void)
     pthread_atfork(NULL, NULL, after_fork);
     if (mw_config.stats)
         mw_keep_stderr();
+    mw_recorder_start(is_the_command);
+    if (mw_config.record)
+        (void)on_exit(finish_record, NULL);
 }
 
 /* The command speaks, and so does any worker that used a GPU. Its shells and helpers do not. */
@@ -50,8 +73,7 @@ static void print_stats(void)
     struct mw_text text = {0};
     char name[32];
 
-    mw_read_file("/proc/self/comm", name, sizeof name);
-    name[strcspn(name, "\n")] = '\0';
+    mw_read_name(0, name, sizeof name);
     mw_text_add(&text, "statistics for %s (pid %d)\n", name, own_pid);
     mw_host_describe_stats(&text);
     if (!mw_gpu_describe_stats(&text)) {
@@ -66,16 +88,16 @@ static void print_stats(void)
 /* No driver call is made here: the driver may have shut down already. */
 __attribute__((destructor)) static void finish(void)
 {
-    if (own_pid != getpid())
+    if (own_pid != getpid() || !mw_config.stats)
         return;
-    if (mw_config.stats)
-        print_stats();
-    own_pid = 0;
+    mw_config.stats = false;
+    print_stats();
 }
 
 /* dash and Python's workers leave this way, and run no destructors. */
 MW_EXPORT void _exit(int status)
 {
+    finish_record(status, NULL);
     finish();
     if (next_exit)
         next_exit(status);

@@ -38,6 +38,20 @@ static void set_preload(const char *library, bool wanted)
     free(rest);
 }
 
+/* Workers that start in another folder must write to the same one. */
+static void anchor_record_folder(void)
+{
+    const char *folder = getenv("MEMWEIR_RECORD");
+    char *here = folder && *folder && *folder != '/' ? get_current_dir_name() : NULL;
+
+    if (!here)
+        return;
+    char *anchored = mw_format("%s/%s", here, folder);
+    mw_export("MEMWEIR_RECORD", anchored);
+    free(anchored);
+    free(here);
+}
+
 int mw_launch(char **command)
 {
     char *pid = mw_format("%d", getpid());
@@ -47,7 +61,8 @@ int mw_launch(char **command)
         mw_say("%s, so it runs without memweir.", obstacle);
     set_preload(mw_preloadable_library(), !obstacle);
     free(obstacle);
-    if (getenv("MEMWEIR_STATS"))
+    anchor_record_folder();
+    if (getenv("MEMWEIR_STATS") || getenv("MEMWEIR_RECORD"))
         mw_export(MW_LAUNCHED_VARIABLE, pid);
     free(pid);
     execvp(command[0], command);

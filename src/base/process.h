@@ -1,0 +1,23 @@
+/* Facts about a process, from /proc and the environment. Pid 0 is this one. Safe on a hook path. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* This process's rank under torchrun, MPI or Slurm, or -1. */
+int64_t mw_rank(void);
+
+/* When it started, in clock ticks since boot. 0 if there is no such process. */
+uint64_t mw_start_ticks(uint64_t pid);
+
+/* The state of its main thread, such as 'R' or 'Z'. 0 if there is no such process. */
+char mw_process_state(uint64_t pid);
+
+/* Its short name, or nothing. */
+void mw_read_name(uint64_t pid, char *text, size_t capacity);
+
+/* The start of its command line, with spaces between the words. */
+void mw_read_command(uint64_t pid, char *text, size_t capacity);
+
+/* Differs for each machine and each boot. */
+void mw_read_boot_id(char *text, size_t capacity);

@@ -1,0 +1,177 @@
+/* What one process knows about its memory. The library fills it in, the tool reads it back, and
+ * docs/record-format.md describes it as a file. Stored structures only grow at their ends, and no
+ * number changes its meaning. Times are milliseconds since the process started. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    MW_MOST_DEVICES = 16,
+    MW_MOST_SITES = 1024,
+    MW_MOST_FRAMES = 24,
+    MW_STRING_BYTES = 128 * 1024,
+    MW_MOST_SAMPLES = 512,
+    MW_MOST_HOLDERS = 256,
+    MW_MOST_FAILURES = 16,
+    MW_MOST_BAD_FREES = 32,
+    MW_TOP_HOLDERS = 5,
+    MW_TOP_NEIGHBOURS = 4,
+};
+
+enum mw_process_state { MW_RUNNING, MW_EXITED, MW_SIGNALLED };
+
+/* A library that pools GPU memory, so that memweir cannot tell how much of it is in use. */
+enum mw_framework { MW_NO_FRAMEWORK, MW_PYTORCH, MW_CUPY, MW_JAX, MW_TENSORFLOW, MW_RMM };
+
+struct mw_process {
+    uint64_t pid;
+    int64_t rank;         /* -1 outside a parallel job */
+    uint64_t started_at;  /* milliseconds since 1970 */
+    uint64_t start_ticks; /* as in /proc/PID/stat: with `boot_id`, it tells a reused pid apart */
+    uint64_t updated_ms;
+    uint64_t state;  /* stays MW_RUNNING if the process is killed */
+    uint64_t status; /* the exit status, or the signal */
+    uint64_t framework;
+    uint64_t host_limit; /* the cgroup's, or 0 */
+    uint64_t host_total;
+    uint64_t host_peak; /* resident */
+    char host[72];
+    char boot_id[40];
+    char version[16]; /* memweir's */
+    char name[16];
+    char command[256];
+};
+
+struct mw_device {
+    uint64_t ordinal; /* as this process numbers it */
+    uint64_t total;
+    uint64_t live; /* what the program or its framework holds */
+    uint64_t cached;
+    uint64_t peak, peak_ms;
+    uint64_t requests, hits;
+    char name[64];
+    char uuid[48];
+};
+
+/* The end of a stretch of time. On the host, `live` is the process's resident memory, `cached` is
+ * what it holds in large blocks, touched or not, and `others` is the whole cgroup's memory that
+ * cannot be reclaimed. On a GPU, `others` is all that is in use and neither live nor cached. */
+struct mw_sample {
+    uint64_t ms;
+    uint64_t live, cached, others;
+    uint64_t peak; /* the most that was seen live during the stretch */
+};
+
+/* When it is full, the stretches become twice as long. */
+struct mw_timeline {
+    uint32_t count;
+    uint32_t stretch_bits;
+    struct mw_sample samples[MW_MOST_SAMPLES];
+};
+
+enum mw_frame_kind { MW_NATIVE_FRAME, MW_PYTHON_FRAME };
+
+struct mw_frame {
+    uint32_t kind;
+    uint32_t file, function; /* offsets in the strings; 0 is the empty one */
+    uint32_t line;           /* Python only */
+    uint64_t offset;         /* native only: in the file, as addr2line takes it */
+};
+
+enum mw_site_trait {
+    MW_IN_MODEL = 1,     /* under a framework's forward pass */
+    MW_IN_OPTIMIZER = 2, /* under an optimizer's step */
+    MW_IN_LOADING = 4,   /* under the loading of weights, or their move to the GPU */
+    MW_BORROWED = 8, /* its thread runs no Python, so the Python frames are the last ones seen */
+};
+
+/* Site 0 stands for a place that is not known, and has no frames. */
+struct mw_site {
+    uint32_t framework; /* whose pool asked, if one did */
+    uint32_t traits;
+    uint32_t frame_count;
+    uint32_t own_frame;                     /* the one to show: the user's, not a library's */
+    struct mw_frame frames[MW_MOST_FRAMES]; /* innermost first; native, then Python */
+};
+
+struct mw_holder {
+    uint32_t device, site;
+    uint64_t bytes, blocks;
+};
+
+struct mw_neighbour {
+    uint64_t pid, bytes;
+    char name[48]; /* empty if it cannot be had */
+};
+
+enum mw_outcome {
+    MW_UNDECIDED, /* counts as final in a process that has ended */
+    MW_RECOVERED,
+    MW_FINAL,
+};
+
+enum mw_cause {
+    MW_CAUSE_UNKNOWN,
+    MW_CAUSE_TOO_LARGE,
+    MW_CAUSE_NEIGHBOUR,
+    MW_CAUSE_SPIKE,
+    MW_CAUSE_GROWTH,
+    MW_CAUSE_FULL,
+    MW_CAUSE_COUNT,
+};
+
+/* The GPU at the moment that a call ran out of its memory. */
+struct mw_failure {
+    uint64_t ms;
+    uint64_t device;
+    uint64_t request; /* 0 if the call names no size */
+    uint64_t site;
+    uint64_t outcome, cause;
+    uint64_t total, available;
+
+    /* This process's share. */
+    uint64_t live;
+    uint64_t pooled, framework; /* in a framework's own pool */
+    uint64_t cached;            /* idle in memweir's arena or the driver's pools */
+    uint64_t managed;           /* the part of `live` and `pooled` that may be on the host */
+    uint64_t overhead;          /* the context, code and whatever else is not counted */
+    uint64_t peak, peak_ms;
+
+    uint64_t others;
+    uint64_t others_are_measured; /* through NVML; else their split from `overhead` is a guess */
+    uint64_t others_rise;         /* since this process began to use the GPU */
+
+    /* The level from which the last seconds' rise began, or 0. */
+    uint64_t settled;
+    /* How far the low points rose, step after step, or 0. */
+    uint64_t growth, growth_ms, growth_site;
+
+    char call[40];
+    struct mw_holder holders[MW_TOP_HOLDERS];          /* largest first; unused ones are zero */
+    struct mw_neighbour neighbours[MW_TOP_NEIGHBOURS]; /* the same */
+};
+
+struct mw_bad_free {
+    uint64_t ms, site, count;
+    char call[16];
+    char what[160];
+};
+
+struct mw_record {
+    struct mw_process process;
+    uint32_t device_count, site_count, string_bytes, holder_count, failure_count, bad_free_count;
+    struct mw_device devices[MW_MOST_DEVICES];
+    struct mw_failure failures[MW_MOST_FAILURES]; /* oldest first */
+    struct mw_holder holders[MW_MOST_HOLDERS];    /* by device, largest first */
+    struct mw_bad_free bad_frees[MW_MOST_BAD_FREES];
+    struct mw_timeline host_timeline;
+    struct mw_timeline timelines[MW_MOST_DEVICES]; /* in the order of `devices` */
+    struct mw_site sites[MW_MOST_SITES];
+    char strings[MW_STRING_BYTES];
+};
+
+/* "PyTorch". Empty for none, and for a number that this release does not know. */
+const char *mw_framework_name(uint64_t framework);
+
+/* Samples must come in order of time. Their `peak` may be left 0. */
+void mw_timeline_add(struct mw_timeline *timeline, struct mw_sample sample);

@@ -1,0 +1,26 @@
+/* Call sites: stacks taken inside a hook, and kept once each in the process's own record. None of
+ * this waits for the GIL, allocates, or changes errno or dlerror. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "record/record.h"
+
+/* The calling thread's site. 0 if the record has no room left, or no stack can be had. In Python
+ * code there is one site for each line of the user's, framework and set of traits. Call it with no
+ * lock held. A site's `framework` and `traits` never change, and may be read without a lock. */
+uint32_t mw_site_here(void);
+
+/* Names the native frames of new sites from their files' symbol tables, and settles which frame is
+ * the user's own. It reads files, so it is left until sites are shown. Call it with no lock held.
+ */
+void mw_sites_resolve(void);
+
+/* Whether this thread is now under a forward pass. Cheap enough for a kernel launch. */
+bool mw_thread_is_in_model(void);
+
+/* The framework that this process has loaded and whose pool is on. */
+enum mw_framework mw_loaded_framework(void);
+
+/* For the child of a fork. */
+void mw_sites_after_fork(void);

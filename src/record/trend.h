@@ -1,0 +1,26 @@
+/* The low points of a GPU's memory. A step takes memory and gives it back, so only these tell a
+ * leak from a busy loop. The caller provides locking. */
+#pragma once
+
+#include <stdint.h>
+
+/* Each point is the lowest level since its time, so levels and times both rise. */
+struct mw_trend {
+    unsigned count;
+    struct mw_low_point {
+        uint64_t ms, level;
+        uint32_t round;
+    } lows[64];
+};
+
+/* A round is one turn of the program's loop, or a part of one. Each adds at most one point. */
+void mw_trend_add(struct mw_trend *trend, uint64_t ms, uint64_t level, uint32_t round);
+
+/* The longest even rise that has lasted until about now. Zero if there is none. */
+struct mw_growth {
+    uint64_t bytes, ms;
+};
+struct mw_growth mw_trend_growth(const struct mw_trend *trend, uint64_t now_ms);
+
+/* UINT64_MAX if no level has been added since then. */
+uint64_t mw_trend_lowest_since(const struct mw_trend *trend, uint64_t ms);
