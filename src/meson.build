@@ -28,11 +28,17 @@ format_sources = files(
 )
 
 record_sources = format_sources + files(
+  'record/demangle.c',
   'record/live.c',
+  'record/native.c',
   'record/own.c',
+  'record/python.c',
+  'record/python_roles.c',
   'record/recorder.c',
+  'record/site_table.c',
   'record/sites.c',
   'record/store.c',
+  'record/symbols.c',
   'record/trend.c',
 )
 
@@ -175,6 +181,7 @@ libmemweir = shared_library(
   dependencies: [threads, libdl, cc.find_library('m')],
   link_args: [
     '-static-libgcc',
+    '-Wl,--wrap=_Unwind_Find_FDE', # see record/native.c
     '-Wl,--version-script=' + exports,
     '-Wl,-Bsymbolic-functions,--gc-sections',
     '-Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,initfirst',

@@ -208,3 +208,43 @@ bool mw_elf_defines(const struct mw_elf_file *file, const char *name, ElfW(Sym) 
         return find_by_gnu_hash(file, gnu->d_un.d_ptr, name, symbol);
     return sysv && find_by_sysv_hash(file, sysv->d_un.d_ptr, name, symbol);
 }
+
+static bool read_section(const struct mw_elf_file *file, const ElfW(Ehdr) * header, uint64_t index,
+                         ElfW(Shdr) * section)
+{
+    return index < header->e_shnum && read_at(file, header->e_shoff + index * sizeof *section,
+                                              section, sizeof *section) == sizeof *section;
+}
+
+bool mw_elf_symbol_table(const struct mw_elf_file *file, struct mw_elf_symbols *table)
+{
+    ElfW(Ehdr) header;
+    ElfW(Shdr) section, best = {0};
+
+    if (read_at(file, 0, &header, sizeof header) != sizeof header)
+        return false;
+    for (unsigned i = 0; best.sh_type != SHT_SYMTAB && read_section(file, &header, i, &section);
+         i++)
+        if (section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM)
+            best = section;
+    if (!best.sh_type || !read_section(file, &header, best.sh_link, &section))
+        return false;
+    *table = (struct mw_elf_symbols){best.sh_offset, best.sh_size / sizeof(ElfW(Sym)),
+                                     section.sh_offset};
+    return true;
+}
+
+size_t mw_elf_read_symbols(const struct mw_elf_file *file, const struct mw_elf_symbols *table,
+                           size_t first, ElfW(Sym) * symbols, size_t capacity)
+{
+    size_t size = mw_min(mw_excess(table->count, first), capacity) * sizeof *symbols;
+
+    return read_at(file, table->offset + first * sizeof *symbols, symbols, size) / sizeof *symbols;
+}
+
+bool mw_elf_symbol_name(const struct mw_elf_file *file, const struct mw_elf_symbols *table,
+                        uint32_t name, char *text, size_t capacity)
+{
+    text[name ? read_at(file, table->strings + name, text, capacity - 1) : 0] = '\0';
+    return *text;
+}

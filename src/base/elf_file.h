@@ -36,3 +36,19 @@ bool mw_elf_interpreter(const struct mw_elf_file *file, char *text, size_t capac
 
 /* Whether the file exports `name`. `found` may be NULL. */
 bool mw_elf_defines(const struct mw_elf_file *file, const char *name, ElfW(Sym) * found);
+
+/* Where a symbol table and its strings lie in the file. */
+struct mw_elf_symbols {
+    uint64_t offset, count, strings;
+};
+
+/* The full table, or in a stripped file the dynamic one. */
+bool mw_elf_symbol_table(const struct mw_elf_file *file, struct mw_elf_symbols *table);
+
+/* Gives how many it read: 0 at the end. */
+size_t mw_elf_read_symbols(const struct mw_elf_file *file, const struct mw_elf_symbols *table,
+                           size_t first, ElfW(Sym) * symbols, size_t capacity);
+
+/* `name` is an st_name. A long one is cut short. False if it is empty. */
+bool mw_elf_symbol_name(const struct mw_elf_file *file, const struct mw_elf_symbols *table,
+                        uint32_t name, char *text, size_t capacity);
