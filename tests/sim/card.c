@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_PROCESSES = 1024, JOIN_BYTE = MAX_PROCESSES };
+enum { MAX_PROCESSES = SIM_MOST_PROCESSES, JOIN_BYTE = MAX_PROCESSES };
 static const char ledger_magic[8] = "simgpu1";
 
 struct ledger {
@@ -192,4 +192,35 @@ uint64_t card_neighbour_give(int device, uint64_t bytes)
     devices[device].neighbour -= bytes;
     card_unlock(device);
     return bytes;
+}
+
+int sim_card_count(void)
+{
+    LOCKED;
+    return config.card_count;
+}
+
+void sim_read_card(int card, struct sim_card *out)
+{
+    LOCKED;
+    if (card < 0 || card >= config.card_count)
+        fatal("there is no card %d", card);
+    out->total = config.memory;
+    out->neighbour = out->count = 0;
+    for (int i = 0; i < config.device_count; i++) {
+        if (config.cards[i] != card)
+            continue;
+        out->neighbour = devices[i].neighbour;
+        if (devices[i].used || devices[i].primary_users)
+            out->users[out->count++] = (struct sim_card_user){getpid(), devices[i].used};
+    }
+    card_lock();
+    if (!ledger)
+        return;
+    for (int i = 0; i < ledger->slot_count; i++) {
+        const struct slot *slot = &ledger->slots[i];
+        if (i != own_slot && slot->pid && slot->used[card] && held_by_others(i, 1))
+            out->users[out->count++] = (struct sim_card_user){slot->pid, slot->used[card]};
+    }
+    pthread_mutex_unlock(&ledger->lock);
 }

@@ -141,7 +141,8 @@ void config_set_switch(const char *name, bool value)
 void config_read(void)
 {
     config.version = read_number("SIMGPU_DRIVER_VERSION", built_version, 11000, built_version);
-    read_visible_devices(read_number("SIMGPU_DEVICES", 1, 0, MAX_DEVICES));
+    config.card_count = read_number("SIMGPU_DEVICES", 1, 0, MAX_DEVICES);
+    read_visible_devices(config.card_count);
     config.memory = read_size("SIMGPU_MEMORY", 16384 * MIB);
     config.context_cost = read_size("SIMGPU_CONTEXT_COST", 0);
     config.module_cost = read_size("SIMGPU_MODULE_COST", 0);

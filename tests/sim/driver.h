@@ -43,7 +43,7 @@ static inline void *bytes_at(uint64_t address)
 /* config.c */
 
 struct config {
-    int version, device_count;
+    int version, card_count, device_count;
     int cards[MAX_DEVICES]; /* by visible ordinal */
     uint64_t memory, context_cost, module_cost, graph_cost;
     char *card_file, *report_file;

@@ -72,5 +72,6 @@ sim_dep = declare_dependency(
 subdir('11.0')
 subdir('11.8')
 subdir('12.4')
+subdir('nvml')
 subdir('runtime')
 subdir('selftest')

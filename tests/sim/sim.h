@@ -130,6 +130,20 @@ void sim_set_switch(const char *name, int value);
 uint64_t sim_neighbour_take(int device, size_t bytes);
 uint64_t sim_neighbour_give(int device, size_t bytes);
 
+/* A whole card, as the simulated NVML shows it. `card` ignores CUDA_VISIBLE_DEVICES. */
+enum { SIM_MOST_PROCESSES = 1024 };
+struct sim_card {
+    uint64_t total;
+    uint64_t neighbour; /* from this process's sim_neighbour_take() */
+    unsigned count;
+    struct sim_card_user {
+        unsigned pid;
+        uint64_t bytes;
+    } users[SIM_MOST_PROCESSES]; /* those that hold memory, and this one if it has a context */
+};
+int sim_card_count(void);
+void sim_read_card(int card, struct sim_card *out);
+
 #ifdef __cplusplus
 }
 #endif

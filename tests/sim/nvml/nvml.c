@@ -1,0 +1,139 @@
+/* NVML's view of the simulated cards. */
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <nvml.h>
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "sim.h"
+
+enum { MOST_CARDS = 16, GRAPHICS_PID = 1 };
+
+static char handles[MOST_CARDS];
+static atomic_int users;
+
+static void hang_if_asked(const char *call)
+{
+    const char *name = getenv("SIMGPU_NVML_HANG");
+    while (name && strcmp(name, call) == 0)
+        pause();
+}
+
+#define ENTER(arguments_are_good)               \
+    do {                                        \
+        hang_if_asked(__func__);                \
+        if (!users)                             \
+            return NVML_ERROR_UNINITIALIZED;    \
+        if (!(arguments_are_good))              \
+            return NVML_ERROR_INVALID_ARGUMENT; \
+    } while (0)
+
+static int card_of(nvmlDevice_t device)
+{
+    uintptr_t card = (uintptr_t)device - (uintptr_t)handles;
+    return card < (uintptr_t)sim_card_count() ? (int)card : -1;
+}
+
+static unsigned shown_pid(unsigned pid)
+{
+    const char *text = getenv("SIMGPU_NVML_PID_OFFSET");
+    if (!text)
+        return pid;
+    if (text[strspn(text, "0123456789")]) {
+        fprintf(stderr, "simgpu: SIMGPU_NVML_PID_OFFSET: '%s' is not a number\n", text);
+        _exit(2);
+    }
+    return pid + (unsigned)strtoul(text, NULL, 10);
+}
+
+nvmlReturn_t nvmlInit_v2(void)
+{
+    hang_if_asked(__func__);
+    users++;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlShutdown(void)
+{
+    ENTER(true);
+    users--;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count)
+{
+    ENTER(count);
+    *count = (unsigned)sim_card_count();
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
+{
+    ENTER(device && index < (unsigned)sim_card_count());
+    *device = (nvmlDevice_t)&handles[index];
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
+{
+    ENTER(uuid && device);
+    for (int card = 0; card < sim_card_count(); card++) {
+        char own[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
+        /* The bytes that cuDeviceGetUuid gives. */
+        snprintf(own, sizeof own, "GPU-73696d75-6c61-7465-642d-6770750000%02x", card);
+        if (strcmp(uuid, own) == 0)
+            return nvmlDeviceGetHandleByIndex_v2((unsigned)card, device);
+    }
+    return NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
+{
+    ENTER(memory && card_of(device) >= 0);
+    struct sim_card card;
+    sim_read_card(card_of(device), &card);
+    uint64_t used = card.neighbour;
+    for (unsigned i = 0; i < card.count; i++)
+        used += card.users[i].bytes;
+    *memory = (nvmlMemory_t){.total = card.total, .free = card.total - used, .used = used};
+    return NVML_SUCCESS;
+}
+
+static nvmlReturn_t list(nvmlDevice_t device, bool graphics, unsigned *count,
+                         nvmlProcessInfo_v2_t *processes)
+{
+    struct sim_card card;
+    sim_read_card(card_of(device), &card);
+    if (graphics) {
+        card.count = card.neighbour != 0;
+        card.users[0] = (struct sim_card_user){GRAPHICS_PID, card.neighbour};
+    }
+    unsigned room = *count;
+    *count = card.count;
+    if (room < card.count)
+        return NVML_ERROR_INSUFFICIENT_SIZE;
+    if (card.count && !processes)
+        return NVML_ERROR_INVALID_ARGUMENT;
+    for (unsigned i = 0; i < card.count; i++)
+        processes[i] = (nvmlProcessInfo_v2_t){.pid = shown_pid(card.users[i].pid),
+                                              .usedGpuMemory = card.users[i].bytes,
+                                              .gpuInstanceId = UINT32_MAX,
+                                              .computeInstanceId = UINT32_MAX};
+    return NVML_SUCCESS;
+}
+
+#define LISTING(name, graphics)                                                              \
+    nvmlReturn_t name(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_v2_t *processes) \
+    {                                                                                        \
+        ENTER(count &&card_of(device) >= 0);                                                 \
+        return list(device, graphics, count, processes);                                     \
+    }
+
+LISTING(nvmlDeviceGetComputeRunningProcesses_v2, false)
+LISTING(nvmlDeviceGetComputeRunningProcesses_v3, false)
+LISTING(nvmlDeviceGetGraphicsRunningProcesses_v2, true)
+LISTING(nvmlDeviceGetGraphicsRunningProcesses_v3, true)
