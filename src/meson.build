@@ -27,18 +27,21 @@ format_sources = files(
   'record/verdict.c',
 )
 
-record_sources = format_sources + files(
+site_sources = files(
   'record/demangle.c',
-  'record/live.c',
   'record/native.c',
-  'record/own.c',
   'record/python.c',
   'record/python_roles.c',
-  'record/recorder.c',
   'record/site_table.c',
   'record/sites.c',
-  'record/store.c',
   'record/symbols.c',
+)
+
+record_sources = format_sources + site_sources + files(
+  'record/live.c',
+  'record/own.c',
+  'record/recorder.c',
+  'record/store.c',
   'record/trend.c',
 )
 

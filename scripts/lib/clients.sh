@@ -5,6 +5,7 @@
 #   .deps/nvcc          nvcc, where the machine has none
 #   .deps/conda         PyTorch and OpenCV from conda-forge
 #   .deps/cpython       the distribution's Python, with its test suite
+#   .deps/pythons       every CPython whose stacks memweir reads, and a free-threaded one
 #   .deps/redis         the distribution's Redis, which is linked to libjemalloc
 # Each part is stamped once it is whole, so an interrupted run resumes and a finished one is quick.
 set -eu
@@ -14,6 +15,7 @@ deps=$root/.deps
 pins=$root/tests/clients/requirements.txt
 driver_package=cuda-compat=13.2.0
 conda_packages='python=3.11 pytorch-cpu=2.10.0 py-opencv=4.13.0=headless*'
+python_versions='3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t'
 nvcc_packages='nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88
     nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85'
 
@@ -98,6 +100,32 @@ install_conda_clients() {
     fi
 }
 
+install_python() {
+    case $1 in
+    *t) package=python-freethreading=${1%t} ;;
+    *) package=python=$1 ;;
+    esac
+    is_installed "$deps/pythons/$1" "$package" && return
+    from_conda "$deps/pythons/$1" "$package" >>"$deps/fetch.log" 2>&1 </dev/null &&
+        stamp "$deps/pythons/$1" "$package"
+}
+
+# The first one brings the packages that they share. The rest go at once, and since they use one
+# cache, any that fails has a second try alone.
+install_pythons() {
+    [ -d "$deps/pythons" ] || say "installing CPython $python_versions in .deps/pythons"
+    if install_python "${python_versions%% *}"; then
+        for version in $python_versions; do
+            install_python "$version" &
+        done
+        wait
+    fi
+    for version in $python_versions; do
+        install_python "$version" ||
+            say "the tests on CPython $version will be skipped: see $deps/fetch.log"
+    done
+}
+
 # The interpreter comes too, because the tests must be of its exact version.
 cpython_recipe() {
     series=$(run_apt download --print-uris python3 | sed -n 's/.* python3_\(3\.[0-9]*\).*/\1/p')
@@ -120,5 +148,6 @@ install_python_clients
 install_nvcc
 install_driver
 install_conda_clients
+install_pythons
 fetch cpython cpython_recipe || say "CPython's own tests will be skipped: see $deps/fetch.log"
 fetch redis redis_recipe || say "the Redis test will be skipped: see $deps/fetch.log"

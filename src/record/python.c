@@ -83,8 +83,7 @@ static unsigned minor_version(const struct mw_object *python)
 static bool examine(const struct mw_object *python, struct mw_interpreter *out)
 {
     /* Free-threaded and debug builds. */
-    static const char *const marks[] = {"_Py_DecRefShared", "_Py_NegativeRefcount",
-                                        "_Py_ForgetReference"};
+    static const char *const marks[] = {"_Py_DecRefShared", "_Py_NegativeRefcount"};
     unsigned minor = minor_version(python);
 
     for (size_t i = 0; i < MW_COUNT(marks); i++)

@@ -37,3 +37,15 @@ endforeach
 foreach name, flags : {'host_wrapper': [], 'host_internal_wrapper': '-DBY_INTERNAL_NAME'}
   shared_library(name, 'programs/host_wrapper.c', c_args: flags, dependencies: host_test)
 endforeach
+
+# Call sites. The probe holds the library's own code for them, where ctypes can call it.
+shared_module(
+  'site_probe',
+  'programs/site_probe.c',
+  objects: libmemweir.extract_objects(base_sources, site_sources, 'record/own.c'),
+  include_directories: src_include,
+  dependencies: [threads, libdl],
+  link_args: ['-static-libgcc', '-Wl,--wrap=_Unwind_Find_FDE,-z,defs'],
+)
+shared_module('site_caller', 'programs/site_caller.c', dependencies: threads)
+executable('site_native', 'programs/site_native.c', dependencies: [sim_dep, libdl])
