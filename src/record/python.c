@@ -43,10 +43,10 @@ static const struct layout {
 struct mw_interpreter {
     const struct layout *layout;
     unsigned minor;
+    bool may_unload;
     int (*is_initialised)(void);
     void *(*this_thread)(void);
     uintptr_t frame_type, code_type, str_type, bytes_type;
-    bool may_unload;
     uintptr_t bias;
     uint64_t path_hash;
 };
