@@ -40,7 +40,7 @@ mimalloc) peer "$1" libmimalloc.so.2 mimalloc=3.1.5 libmimalloc2.0 ;;
 cuda-headers) need_cuda_headers && printf '%s\n' "$cuda_include" ;;
 simulator)
     configure_tests "$root/build/test"
-    "$NINJA" -C "$build" tests/sim/libcuda.so.1 >"$build/compile.log" 2>&1 ||
+    "$NINJA" -C "$build" >"$build/compile.log" 2>&1 ||
         die "compiling the simulator failed: see $build/compile.log"
     printf '%s\n' "$build/tests/sim"
     ;;

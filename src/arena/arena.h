@@ -18,8 +18,6 @@ struct mw_upstream {
     void (*end_quiet)(void *owner);
     /* How far free memory is below the headroom that the process should have. */
     uint64_t (*lacks_headroom)(void *owner);
-    /* Asks for calls to mw_arena_expire() for as long as that returns true. */
-    void (*wants_timer)(void *owner);
     uint64_t (*milliseconds)(void);
     int out_of_memory;
 };
@@ -87,8 +85,8 @@ uint64_t mw_arena_release(struct mw_arena *arena, uint64_t bytes);
 /* Waits for other threads' evictions and for a thaw. */
 void mw_arena_await_evictions(struct mw_arena *arena);
 
-/* Evicts what has lain idle too long, if that adds no wait. True while more than the base is. */
-bool mw_arena_expire(struct mw_arena *arena);
+/* Evicts what has lain idle too long, if that adds no wait. Call it once a second. */
+void mw_arena_expire(struct mw_arena *arena);
 
 /* Brackets an upstream call that may free every block. In between, nothing is served, cached or
  * evicted. Freezing returns the address of some block, idle if possible, or 0. */

@@ -80,12 +80,6 @@ void mw_evict_after_free(struct mw_arena *arena)
         continue;
     if (exceeds_base(arena))
         keep_headroom(arena);
-    if (exceeds_base(arena) && !arena->timer_wanted) {
-        arena->timer_wanted = true;
-        mw_biased_unlock(&arena->lock);
-        arena->upstream->wants_timer(arena->owner);
-        mw_biased_lock(&arena->lock);
-    }
 }
 
 /* Evicts for as long as `step` says. Returns false, instead, if upstream has work to wait for. */
@@ -144,19 +138,13 @@ static bool expire_one(struct mw_arena *arena, uint64_t now_ms)
     return evict(arena, block);
 }
 
-bool mw_arena_expire(struct mw_arena *arena)
+void mw_arena_expire(struct mw_arena *arena)
 {
     mw_biased_lock(&arena->lock);
     arena->clock_ms = arena->upstream->milliseconds();
     if (expired_block(arena, arena->clock_ms))
         while_quiet(arena, expire_one, arena->clock_ms);
-    /* A loop dips below the base at every step, so the timer stays until the budget lapses. */
-    bool wanted = exceeds_base(arena) ||
-                  (arena->timer_wanted &&
-                   arena->clock_ms - arena->budget.last_needed_ms <= MW_IDLE_LIFETIME_MS);
-    arena->timer_wanted = wanted;
     mw_biased_unlock(&arena->lock);
-    return wanted;
 }
 
 uint64_t mw_arena_release(struct mw_arena *arena, uint64_t bytes)

@@ -18,8 +18,7 @@ struct mw_arena {
     unsigned settling; /* threads in upstream's settle */
     unsigned evicting; /* blocks out of the table but not yet freed upstream */
     bool missed;       /* since headroom was last checked */
-    bool timer_wanted;
-    uint64_t epoch; /* advances at each freeze and thaw */
+    uint64_t epoch;    /* advances at each freeze and thaw */
     uint64_t wipes; /* advances when all blocks are dropped, which invalidates pointers to them */
     uint64_t slack; /* by how much blocks in use are larger than their requests' classes */
     uint64_t most_held;                /* what leaves the headroom, as of that check */

@@ -321,7 +321,7 @@ void mw_failure_note_success(struct mw_account *account, uint64_t size, uint32_t
     bool is_recovery = (request && size >= request) || (site && site == episode->failure.site);
     if (before == TOLD || (before == PENDING && is_recovery))
         episode->phase = CLOSED;
-    else if (before == PENDING && size >= request / 8)
+    else if (before == PENDING && (size >= request / 8 || site == episode->failure.site))
         episode->phase = SUSPECT;
     else if (before == SUSPECT && request && size >= request)
         episode->phase = CLOSED;

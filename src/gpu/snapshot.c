@@ -140,7 +140,8 @@ void mw_snapshot_failure(struct mw_account *account, struct mw_failure *failure)
     mw_lock(&account->lock);
     failure->peak = account->peak;
     failure->peak_ms = account->peak_ms;
-    failure->overhead = mw_min(rest, mw_min(account->first_uncounted, USUAL_OVERHEAD));
+    failure->overhead =
+        mw_min(mw_min(rest, account->first_uncounted), mw_min(USUAL_OVERHEAD, failure->total / 8));
     failure->others = rest - failure->overhead;
     failure->others_rise = mw_excess(rest, account->first_uncounted);
     failure->settled = settled_level(account, failure);

@@ -53,10 +53,8 @@ static void stop(void)
 
 void mw_timer_start(void)
 {
-    static atomic_bool started, stop_registered;
+    static atomic_bool started;
 
-    if (!atomic_exchange(&stop_registered, true))
-        (void)atexit(stop);
-    if (!atomic_exchange(&started, true) && !mw_start_thread(run, "memweir-gpu"))
-        started = false;
+    if (!atomic_exchange(&started, true) && atexit(stop) == 0)
+        mw_start_thread(run, "memweir-gpu");
 }

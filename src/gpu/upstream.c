@@ -3,7 +3,6 @@
 #include "base/system.h"
 #include "gpu/context.h"
 #include "gpu/pressure.h"
-#include "gpu/timer.h"
 
 #define MOST_HEADROOM (512 * MW_MIB)
 
@@ -69,12 +68,6 @@ static uint64_t device_lacks_headroom(void *owner)
     return mw_excess(mw_min(total / 16, MOST_HEADROOM), available);
 }
 
-static void device_wants_timer(void *owner)
-{
-    (void)owner;
-    mw_timer_start();
-}
-
 const struct mw_upstream mw_device_upstream = {
     .alloc = device_alloc,
     .free = device_free,
@@ -83,7 +76,6 @@ const struct mw_upstream mw_device_upstream = {
     .begin_quiet = begin_quiet,
     .end_quiet = end_quiet,
     .lacks_headroom = device_lacks_headroom,
-    .wants_timer = device_wants_timer,
     .milliseconds = mw_milliseconds,
     .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
 };

@@ -33,6 +33,10 @@ void mw_add_diagnosis(struct mw_text *text, const struct mw_record *record,
                     MW_SIZE(failure->request));
         break;
     case MW_CAUSE_NEIGHBOUR:
+        if (!failure->total) {
+            mw_text_add(text, "a neighbour took it, most likely: not even a context fits");
+            break;
+        }
         mw_text_add(text, "a neighbour took it: other processes hold %s", MW_SIZE(failure->others));
         if (failure->others_rise >= failure->total / 20)
             mw_text_add(text, ", %s more than when this one began", MW_SIZE(failure->others_rise));

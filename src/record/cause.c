@@ -1,5 +1,6 @@
 /* Picks one diagnosis. Several may hold at once, so the order is that of the most useful remedy. */
 #include <stdbool.h>
+#include <string.h>
 
 #include "record/verdict.h"
 
@@ -26,8 +27,9 @@ enum mw_cause mw_cause_of(const struct mw_record *record, const struct mw_failur
     uint64_t lacking = mw_excess(failure->request, failure->available);
     bool others_matter = failure->others >= mw_max(lacking, total / 20);
 
+    /* With no context, the card could not be asked. A process that holds nothing cannot fill it. */
     if (!total)
-        return MW_CAUSE_UNKNOWN;
+        return own || !strstr(failure->call, "Ctx") ? MW_CAUSE_UNKNOWN : MW_CAUSE_NEIGHBOUR;
     if (failure->request > total || (!own && !others_matter && lacking))
         return MW_CAUSE_TOO_LARGE;
     /* The request seems to fit, so what ran out is not the card's memory. */

@@ -105,12 +105,12 @@ void mw_add_facts(struct mw_text *text, const struct mw_record *record,
                   const struct mw_failure *failure)
 {
     add_request(text, record, failure);
-    if (failure->total)
+    if (failure->total) {
         mw_text_add(text, "\n  the GPU:      %s free of %s", MW_SIZE(failure->available),
                     MW_SIZE(failure->total));
-    add_own_share(text, failure);
-    if (failure->total)
+        add_own_share(text, failure);
         add_others(text, failure);
+    }
     if (failure->peak) {
         mw_text_add(text, "\n  peak:         %s, after ", MW_SIZE(failure->peak));
         mw_add_duration(text, failure->peak_ms);

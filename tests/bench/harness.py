@@ -49,9 +49,13 @@ def build(target, source, *flags):
     return BUILD / target
 
 
+def untuned_environment():
+    return {name: text for name, text in os.environ.items() if not name.startswith(TUNING)}
+
+
 def measure(command, preload=None):
     """Runs a program that prints one JSON object."""
-    environment = {name: text for name, text in os.environ.items() if not name.startswith(TUNING)}
+    environment = untuned_environment()
     # Relative paths, because the loader splits these variables at spaces and colons.
     environment["LD_LIBRARY_PATH"] = "."
     if preload:

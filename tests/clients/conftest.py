@@ -37,25 +37,29 @@ class Clients:
             assert result.returncode == 0, result.stdout + result.stderr
         return result
 
-    def python(self, program, *arguments, memweir, env=None):
+    def python(self, program, *arguments, memweir, env=None, check=True):
         """Runs a file from programs/, or one given by its full path."""
         python = self.deps / "clients/bin/python"
         if not python.exists():
             pytest.fail("the third-party programs are missing: run scripts/test --clients")
         command = [python, self.programs / program, *arguments]
-        return self.run(command, memweir=memweir, env=env)
+        return self.run(command, memweir=memweir, env=env, check=check)
 
-    def on_simulated_gpu(self, program, *arguments, memweir, env=None):
-        """Runs a Python program on the simulated GPU, and returns the JSON that it prints."""
-        folders = [BUILD / "tests/sim", BUILD / "tests/sim/runtime"]
-        simulated = {
+    def simulated_gpu(self):
+        """The variables that put a program on it."""
+        folders = [BUILD / "tests/sim", BUILD / "tests/sim/runtime", BUILD / "tests/sim/nvml"]
+        return {
             "LD_LIBRARY_PATH": ":".join(map(str, folders)),
             # PyTorch's RPATH beats LD_LIBRARY_PATH, so the stand-ins have to be loaded first.
             # The launcher puts memweir ahead of them.
             "LD_PRELOAD": ":".join(STAND_INS),
             "PYTHONPATH": str(self.programs),
         }
-        result = self.python(program, *arguments, memweir=memweir, env={**simulated, **(env or {})})
+
+    def on_simulated_gpu(self, program, *arguments, memweir, env=None):
+        """Runs a Python program on the simulated GPU, and returns the JSON that it prints."""
+        env = self.simulated_gpu() | (env or {})
+        result = self.python(program, *arguments, memweir=memweir, env=env)
         if isinstance(memweir, bool):
             assert "memweir:" not in result.stderr, "a healthy run prints nothing"
         return json.loads(result.stdout)

@@ -9,6 +9,10 @@ foreach name : ['gpu_interleaving', 'gpu_unseen']
 endforeach
 shared_module('gpu_unseen', 'programs/gpu_unseen.c', c_args: '-DAS_LIBRARY', dependencies: sim_dep)
 
+foreach name : ['gpu_failure', 'gpu_causes']
+  executable(name, 'programs' / name + '.c', dependencies: sim_dep)
+endforeach
+
 executable('gpu_independence', 'programs/gpu_independence.c', dependencies: sim_dep,
            export_dynamic: true)
 executable('replay', '../bench/replay.c', dependencies: sim_dep)

@@ -16,7 +16,7 @@ foreach suffix, flags : unit_builds
   under_test = declare_dependency(
     link_with: static_library(
       'under-test' + suffix,
-      base_sources + arena_sources + files('rig.c'),
+      base_sources + format_sources + arena_sources + files('rig.c', '../../src/record/trend.c'),
       kwargs: common,
     ),
     dependencies: [threads, libdl],
@@ -27,7 +27,7 @@ foreach suffix, flags : unit_builds
   if suffix != '-tsan'
     name = 'units' + suffix
     units = files('test_arena.c', 'test_base.c', 'test_budget.c', 'test_ranges.c')
-    units += files('criterion_leak.c')
+    units += files('test_trend.c', 'criterion_leak.c')
     test(name, executable(name, units, dependencies: [under_test, criterion], kwargs: common),
          timeout: 300)
   endif

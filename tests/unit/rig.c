@@ -87,11 +87,6 @@ static uint64_t fake_lacks_headroom(void *owner)
     return ((struct rig *)owner)->lacking;
 }
 
-static void fake_wants_timer(void *owner)
-{
-    ((struct rig *)owner)->timer_wanted = true;
-}
-
 static uint64_t fake_milliseconds(void)
 {
     return clock_ms;
@@ -105,7 +100,6 @@ static const struct mw_upstream upstream = {
     .begin_quiet = fake_begin_quiet,
     .end_quiet = fake_end_quiet,
     .lacks_headroom = fake_lacks_headroom,
-    .wants_timer = fake_wants_timer,
     .milliseconds = fake_milliseconds,
     .out_of_memory = RIG_OUT_OF_MEMORY,
 };
@@ -180,7 +174,6 @@ void rig_let_seconds_pass(struct rig *rig, unsigned seconds)
 {
     while (seconds--) {
         clock_ms += 1000;
-        if (rig->timer_wanted)
-            rig->timer_wanted = mw_arena_expire(rig->arena);
+        mw_arena_expire(rig->arena);
     }
 }

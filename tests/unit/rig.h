@@ -19,7 +19,6 @@ struct rig {
     atomic_bool busy;        /* work is pending, until the next settle */
     atomic_bool uncacheable; /* settle says no */
     atomic_bool frees_fail;  /* and evictions too */
-    atomic_bool timer_wanted;
     atomic_uint settles, evictions_while_busy;
     _Atomic(uint64_t) lacking; /* headroom */
 };

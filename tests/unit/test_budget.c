@@ -53,7 +53,6 @@ Test(budget, a_one_off_release_leaves_the_base_for_good)
 {
     step();
     cr_assert_eq(rig->used, 250 * MW_MIB);
-    cr_assert_not(rig->timer_wanted);
     rig_let_seconds_pass(rig, 3600);
     cr_assert_eq(step_of(5, TENSOR, true), 0);
 }
@@ -82,14 +81,13 @@ Test(budget, asking_again_too_late_earns_nothing)
     cr_assert_leq(rig->used, MW_BASE_CACHE);
 }
 
-Test(budget, earned_memory_returns_after_its_lifetime_and_the_timer_stops)
+Test(budget, earned_memory_returns_after_its_lifetime)
 {
     settle_into_a_loop();
     rig_let_seconds_pass(rig, LIFETIME_SECONDS - 1);
     cr_assert_eq(rig->used, TENSORS * TENSOR);
     rig_let_seconds_pass(rig, 2);
     cr_assert_eq(rig->used, 250 * MW_MIB);
-    cr_assert_not(rig->timer_wanted);
 
     step();
     cr_assert_leq(rig->used, MW_BASE_CACHE, "what was earned has lapsed");
