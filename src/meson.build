@@ -122,12 +122,37 @@ interpose_sources = files(
   'interpose/trampolines.S',
 )
 
-tool_sources = files(
+report_sources = files(
+  'tool/common.c',
+  'tool/escape.c',
+  'tool/report/as_html.c',
+  'tool/report/as_json.c',
+  'tool/report/as_perfetto.c',
+  'tool/report/as_text.c',
+  'tool/report/charts.c',
+  'tool/report/findings.c',
+  'tool/report/json.c',
+  'tool/report/load.c',
+  'tool/report/member.c',
+  'tool/report/ranks.c',
+  'tool/report/runs.c',
+  'tool/report/words.c',
+)
+report_sources += custom_target(
+  input: ['tool/embed.sh', 'tool/report/page.css'],
+  output: 'page_style.c',
+  command: ['sh', '@INPUT0@', 'mw_page_style', '@INPUT1@', '@OUTPUT@'],
+)
+
+tool_sources = report_sources + files(
   'tool/environment.c',
   'tool/launch.c',
   'tool/library.c',
   'tool/main.c',
   'tool/program.c',
+  'tool/report/command.c',
+  'tool/screen.c',
+  'tool/top.c',
 )
 
 jemalloc_archive = get_option('jemalloc_archive')

@@ -104,7 +104,7 @@ static void decode_section(const struct heading *heading, const char *items,
                            struct mw_record *record)
 {
     struct place place = place_of(record, heading->tag, heading->key);
-    uint32_t count = (uint32_t)mw_min(heading->count, place.capacity);
+    uint32_t count = heading->item_size ? (uint32_t)mw_min(heading->count, place.capacity) : 0;
 
     for (size_t i = 0; i < count; i++)
         memcpy((char *)place.items + i * place.item_size, items + i * heading->item_size,

@@ -40,6 +40,7 @@ struct mw_process {
     char version[16]; /* memweir's */
     char name[16];
     char command[256];
+    uint64_t is_command; /* and not a descendant of it: only a command begins a run */
 };
 
 struct mw_device {

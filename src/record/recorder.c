@@ -110,6 +110,8 @@ void mw_recorder_start(bool is_the_command)
         return;
     memset(&recorder, 0, sizeof recorder);
     mw_store_start(mw_config.record);
+    if (is_the_command && mw_own_record())
+        mw_own_record()->process.is_command = true;
     if (is_the_command)
         sample_and_write(true);
     else

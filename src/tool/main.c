@@ -5,15 +5,16 @@
 
 #include "base/message.h"
 #include "base/options.h"
+#include "tool/common.h"
 #include "tool/environment.h"
 #include "tool/launch.h"
 #include "tool/library.h"
 
-enum { STATUS_USAGE = 2 };
-
 static void print_help(void)
 {
-    puts("Usage: memweir [OPTION...] [--] COMMAND [ARGUMENT...]\n\n"
+    puts("Usage: memweir [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+         "       memweir report DIR    Explain what --record kept; see memweir report --help\n"
+         "       memweir top           Watch the memory of your running processes\n\n"
          "Runs COMMAND with jemalloc behind malloc and a caching arena under cudaMalloc.\n\n"
          "Options (the default comes first):");
     for (const struct mw_option *option = mw_options; option < mw_options + mw_option_count;
@@ -44,7 +45,7 @@ static void require_valid(const struct mw_option *option, const char *dashes, co
     mw_option_describe(option, &text);
     mw_text_add(&text, ".");
     mw_say_text(&text);
-    exit(STATUS_USAGE);
+    exit(MW_STATUS_USAGE);
 }
 
 /* Abbreviations are not accepted: each one would forbid a later option. */
@@ -57,7 +58,7 @@ static const struct mw_option *find_option(const char *flag)
             strncmp(flag + 2, mw_options[i].name, length - 2) == 0)
             return &mw_options[i];
     mw_say("unknown option %s. See memweir --help.", flag);
-    exit(STATUS_USAGE);
+    exit(MW_STATUS_USAGE);
 }
 
 /* Exports the setting that starts at `argument`, and returns the argument after it. */
@@ -95,6 +96,10 @@ int main(int argc, char **argv)
     char **argument = argv + (argc > 0);
 
     mw_restore_lost_environment();
+    if (*argument && strcmp(*argument, "report") == 0)
+        return mw_report_command(argument + 1);
+    if (*argument && strcmp(*argument, "top") == 0)
+        return mw_top_command(argument + 1);
     while (*argument && (*argument)[0] == '-') {
         if (strcmp(*argument, "--") == 0) {
             argument++;
@@ -111,7 +116,7 @@ int main(int argc, char **argv)
     }
     if (!*argument) {
         mw_say("no command given. Try: memweir python train.py, or memweir --help.");
-        return STATUS_USAGE;
+        return MW_STATUS_USAGE;
     }
     return mw_launch(argument);
 }

@@ -53,3 +53,4 @@ shared_module(
 )
 shared_module('site_caller', 'programs/site_caller.c', dependencies: threads)
 executable('site_native', 'programs/site_native.c', dependencies: [sim_dep, libdl])
+executable('report_jobs', 'programs/report_jobs.c', dependencies: [sim_dep, host_test])

@@ -1,6 +1,8 @@
 """What the tests of real processes share."""
 
+import contextlib
 import functools
+import os
 import re
 import shutil
 import subprocess
@@ -10,6 +12,7 @@ import pytest
 
 SOURCES = Path(__file__).resolve().parent / "programs"
 ROOT = SOURCES.parents[2]
+LIMIT_KIB = 256 << 10
 
 
 def scenarios(source):
@@ -50,3 +53,33 @@ def same_with_memweir(run, paths, *command, **options):
     tuned = run(paths.launcher, *command, **options)
     assert (tuned.stdout, tuned.stderr) == (plain.stdout, plain.stderr)
     return tuned.stdout
+
+
+def own_memory_cgroup():
+    """The folder, and the names of its files for the limits on memory and on swap."""
+    lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    for _, controllers, path in lines:
+        if "memory" in controllers.split(","):
+            limits = {"memory.limit_in_bytes": LIMIT_KIB << 10, "memory.swappiness": 0}
+            return Path("/sys/fs/cgroup/memory" + path), limits
+    return Path("/sys/fs/cgroup" + lines[-1][2]), {
+        "memory.max": LIMIT_KIB << 10,
+        "memory.swap.max": 0,
+    }
+
+
+@contextlib.contextmanager
+def memory_cgroup():
+    """A new cgroup below this process's own, with a limit and without swap."""
+    parent, limits = own_memory_cgroup()
+    child = parent / f"memweir-test-{os.getpid()}"
+    with contextlib.ExitStack() as cleanup:
+        try:
+            child.mkdir()
+            cleanup.callback(child.rmdir)
+            for name, value in limits.items():
+                with open(child / name, "r+") as setting:
+                    setting.write(str(value))
+        except OSError as error:
+            pytest.skip(f"cannot make a memory cgroup: {error}")
+        yield child

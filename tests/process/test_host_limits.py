@@ -1,13 +1,8 @@
 """A job that fits in a memory limit with glibc fits with memweir."""
 
-import contextlib
-import os
-from pathlib import Path
-
 import pytest
-from support import scenarios
+from support import LIMIT_KIB, memory_cgroup, scenarios
 
-LIMIT_KIB = 256 << 10
 JOBS = scenarios("host_limits.c")
 
 
@@ -50,34 +45,10 @@ def test_a_job_fits_under_modelled_strict_overcommit(fits, run, tmp_path, job):
     fits(job, f"{mount} && ulimit -d {LIMIT_KIB}", mode, prefix=private)
 
 
-def own_memory_cgroup():
-    """The folder, and the names of its files for the limits on memory and on swap."""
-    lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
-    for _, controllers, path in lines:
-        if "memory" in controllers.split(","):
-            limits = {"memory.limit_in_bytes": LIMIT_KIB << 10, "memory.swappiness": 0}
-            return Path("/sys/fs/cgroup/memory" + path), limits
-    return Path("/sys/fs/cgroup" + lines[-1][2]), {
-        "memory.max": LIMIT_KIB << 10,
-        "memory.swap.max": 0,
-    }
-
-
 @pytest.fixture
 def cgroup():
-    """A new cgroup below this process's own, with a limit and without swap."""
-    parent, limits = own_memory_cgroup()
-    child = parent / f"memweir-test-{os.getpid()}"
-    with contextlib.ExitStack() as cleanup:
-        try:
-            child.mkdir()
-            cleanup.callback(child.rmdir)
-            for name, value in limits.items():
-                with open(child / name, "r+") as setting:
-                    setting.write(str(value))
-        except OSError as error:
-            pytest.skip(f"cannot make a memory cgroup: {error}")
-        yield child
+    with memory_cgroup() as folder:
+        yield folder
 
 
 # A cgroup never makes malloc fail: the kernel kills the job instead.

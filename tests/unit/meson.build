@@ -45,3 +45,16 @@ test(
              link_with: counted_arena, dependencies: [threads, libdl]),
   timeout: 300,
 )
+
+fuzz_flags = unit_builds['-asan-ubsan']
+if cc.links('int main(void) { return 0; }', args: fuzz_flags, name: 'units-asan-ubsan')
+  test(
+    'report-fuzz',
+    executable('report-fuzz', 'report_fuzz.c', base_sources + format_sources + report_sources,
+               include_directories: src_include, c_args: fuzz_flags, link_args: fuzz_flags,
+               dependencies: [threads, libdl]),
+    timeout: 300,
+  )
+else
+  test('report-fuzz', find_program('sh'), args: ['-c', 'echo "no sanitizer runtime"; exit 77'])
+endif

@@ -1,0 +1,254 @@
+/* --html: one page with no script, so that it also shows in viewers that run none. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "record/verdict.h"
+#include "tool/common.h"
+#include "tool/escape.h"
+#include "tool/report/charts.h"
+#include "tool/report/words.h"
+
+enum { SHOWN_HOLDERS = 10, OPEN_FINDINGS = 3 };
+
+/* page.css */
+extern const char mw_page_style[];
+
+static void put(FILE *out, const char *before, const char *text, const char *after)
+{
+    fputs(before, out);
+    mw_put(out, MW_AS_HTML, text);
+    fputs(after, out);
+}
+
+static void put_text(FILE *out, const char *before, struct mw_text *text, const char *after)
+{
+    put(out, before, text->chars, after);
+    text->chars[text->length = 0] = '\0';
+}
+
+/* A line without a label continues the one before it. */
+static void put_facts(FILE *out, char *lines)
+{
+    fputs("<dl>", out);
+    for (char *line; (line = strsep(&lines, "\n"));) {
+        char *value = line + strnlen(line, MW_VALUE_COLUMN);
+        char *colon = memchr(line, ':', (size_t)(value - line));
+        if (colon) {
+            *colon = '\0';
+            put(out, "<dt>", line + strspn(line, " "), "</dt>");
+        }
+        put(out, "<dd>", value, "</dd>\n");
+    }
+    fputs("</dl>", out);
+}
+
+static void put_finding(FILE *out, const struct mw_finding *finding, bool leads, bool is_open)
+{
+    char *copy = mw_new_string(finding->facts), *lines = copy, *title = strsep(&lines, "\n");
+
+    if (leads) {
+        put(out, "<section class=\"card lead bad\"><p class=\"what\">", title, "</p>\n");
+        put(out, "<h1>", finding->diagnosis, "</h1>\n");
+    } else {
+        fprintf(out, "<details class=\"card %s\"%s>", mw_is_verdict(finding) ? "bad" : "warn",
+                is_open ? " open" : "");
+        put(out, "<summary>", title, "</summary>\n");
+        put(out, "<p class=\"why\">", finding->diagnosis, "</p>\n");
+    }
+    put(out, "<p class=\"next\"><b>Next step:</b> ", finding->next_step, "</p>\n");
+    put_facts(out, lines);
+    fputs(leads ? "</section>\n" : "</details>\n", out);
+    free(copy);
+}
+
+static void put_overview(FILE *out, const struct mw_report *report)
+{
+    struct mw_text text = {0};
+    char *lines = text.chars;
+
+    mw_add_overview(&text, report);
+    if (mw_has_verdict(report))
+        put(out, "<section class=\"card\"><h2>", strsep(&lines, "\n"), "</h2>");
+    else
+        put(out, "<section class=\"card lead good\"><h1>", strsep(&lines, "\n"), "</h1>");
+    put_facts(out, lines);
+    if (mw_has_verdict(report))
+        mw_put_rank_chart(out, report);
+    fputs("</section>\n", out);
+}
+
+static void put_stack(FILE *out, const struct mw_record *record, const struct mw_site *site)
+{
+    fputs("<ol class=\"stack\">", out);
+    for (uint32_t i = 0; i < site->frame_count; i++) {
+        const struct mw_frame *frame = &site->frames[i];
+        fputs(i == site->own_frame ? "<li class=\"mine\">" : "<li>", out);
+        put(out, "", record->strings + frame->function, " ");
+        put(out, "<span>", record->strings + frame->file, "");
+        if (frame->kind == MW_PYTHON_FRAME)
+            fprintf(out, ":%u</span></li>\n", frame->line);
+        else
+            fprintf(out, "+0x%lx</span></li>\n", frame->offset);
+    }
+    fputs(site->frame_count ? "</ol>" : "<li>No stack was taken.</li></ol>", out);
+}
+
+static void put_holders(FILE *out, const struct mw_record *record, const struct mw_holder *holders,
+                        size_t count, uint64_t device, const char *when)
+{
+    struct mw_text text = {0};
+    uint64_t largest = 0;
+
+    for (size_t i = 0, shown = 0; i < count && shown < SHOWN_HOLDERS; i++) {
+        const struct mw_holder *holder = &holders[i];
+        if (holder->device != device || !holder->bytes)
+            continue;
+        if (!shown++)
+            fprintf(out, "<h3>Holders of GPU %lu <small>%s</small></h3>\n", device, when);
+        largest = mw_max(largest, holder->bytes);
+        fprintf(out,
+                "<details class=\"holder\"><summary><b>%s</b>"
+                "<span class=\"bar\"><i style=\"width:%.1f%%\"></i></span>",
+                MW_SIZE(holder->bytes), 100 * (double)holder->bytes / (double)largest);
+        mw_add_site(&text, record, holder->site);
+        put_text(out, "<span class=\"site\">", &text, "</span>");
+        fprintf(out, "<small>%lu block%s</small></summary>\n", holder->blocks,
+                mw_plural(holder->blocks, "s"));
+        put_stack(out, record, &record->sites[holder->site]);
+        fputs("</details>\n", out);
+    }
+}
+
+static void put_device_holders(FILE *out, const struct mw_member *member,
+                               const struct mw_record *record, uint64_t device)
+{
+    for (uint32_t i = 0; i < record->failure_count; i++) {
+        const struct mw_failure *failure = &record->failures[i];
+        if (failure->device != device || !mw_is_final(member, failure))
+            continue;
+        put_holders(out, record, failure->holders, MW_TOP_HOLDERS, device, "when it ran out");
+        if (failure->site) {
+            fputs("<details class=\"asker\"><summary>The stack of the call that failed</summary>",
+                  out);
+            put_stack(out, record, &record->sites[failure->site]);
+            fputs("</details>\n", out);
+        }
+        return;
+    }
+    put_holders(out, record, record->holders, record->holder_count, device, "when last seen");
+}
+
+static void put_member(FILE *out, const struct mw_report *report, size_t index, bool is_open)
+{
+    const struct mw_member *member = &report->members[index];
+    const struct mw_record *record = mw_record_of(report, member);
+    struct mw_text text = {0};
+
+    fprintf(out, "<details class=\"card\"%s>", is_open ? " open" : "");
+    mw_add_who(&text, member);
+    put_text(out, "<summary>", &text, " ");
+    mw_add_fate(&text, member);
+    put_text(out, "<small>", &text, "</small></summary>\n");
+    fprintf(out, "<p class=\"command\" id=\"p%zu\">", index);
+    put(out, "", member->process.command, "</p>\n");
+    for (uint32_t slot = 0; slot < record->device_count; slot++)
+        mw_put_gpu_chart(out, member, record, slot);
+    mw_put_host_chart(out, member, record);
+    for (uint32_t slot = 0; slot < record->device_count; slot++)
+        put_device_holders(out, member, record, record->devices[slot].ordinal);
+    fputs("</details>\n", out);
+}
+
+static void put_row(FILE *out, const struct mw_report *report, size_t index)
+{
+    const struct mw_member *member = &report->members[index];
+    const struct mw_card *card = mw_busiest_card(member);
+    struct mw_text text = {0};
+    bool is_featured = false;
+
+    for (size_t i = 0; i < report->featured_count; i++)
+        is_featured |= report->featured[i] == index;
+    fputs(member->final_failures || member->hit_host_limit ? "<tr class=\"bad\"><td>" : "<tr><td>",
+          out);
+    if (member->process.rank >= 0)
+        fprintf(out, "%ld", member->process.rank);
+    put(out, "<td>", member->process.host, "<td>");
+    if (is_featured)
+        fprintf(out, "<a href=\"#p%zu\">", index);
+    put(out, "", member->process.name, "");
+    fprintf(out, " %lu%s<td>", member->process.pid, is_featured ? "</a>" : "");
+    for (uint32_t i = 0; i < member->card_count; i++)
+        fprintf(out, "%s%lu%s", i ? ", " : "", member->cards[i].device.ordinal,
+                member->cards[i].is_stray ? " (stray)" : "");
+    fprintf(out, "<td>%s<td>%s<td>%s", card ? MW_SIZE(card->device.peak) : "",
+            card && card->settled && !member->final_failures ? MW_SIZE(card->settled) : "",
+            MW_SIZE(member->process.host_peak));
+    mw_add_fate(&text, member);
+    put_text(out, "<td>", &text, "\n");
+}
+
+static void put_all_members(FILE *out, const struct mw_report *report)
+{
+    fprintf(out, "<section class=\"card\"><h2>All %zu processes</h2>\n", report->member_count);
+    if (!mw_has_verdict(report))
+        mw_put_rank_chart(out, report);
+    fputs("<div class=\"scroll\" tabindex=\"0\"><table><thead><tr><th>Rank<th>Host<th>Process"
+          "<th>GPU<th>GPU peak<th>Settled<th>Host peak<th>State<tbody>\n",
+          out);
+    for (size_t i = 0; i < report->member_count; i++)
+        put_row(out, report, i);
+    fputs("</table></div></section>\n", out);
+    for (size_t i = 1; i < report->featured_count; i++)
+        put_member(out, report, report->featured[i], false);
+    if (report->featured_count < report->member_count)
+        fputs("<p class=\"note\">For the timeline of any other process, give its file to "
+              "<code>memweir report --html</code>.</p>\n",
+              out);
+}
+
+static void put_problems(FILE *out, const struct mw_report *report)
+{
+    fprintf(out,
+            "<details class=\"card warn\"><summary>This report is partial: %zu file%s could not be "
+            "read in full</summary><ul>",
+            report->problem_count, mw_plural(report->problem_count, "s"));
+    for (size_t i = 0; i < report->problem_count; i++) {
+        put(out, "<li><code>", report->problems[i].path, "</code>: ");
+        put(out, "", report->problems[i].what, "</li>\n");
+    }
+    fputs("</ul></details>\n", out);
+}
+
+void mw_write_html(FILE *out, const struct mw_report *report)
+{
+    size_t leading = mw_has_verdict(report);
+    struct mw_text text = {0};
+
+    fputs("<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+          "<meta http-equiv=\"Content-Security-Policy\" "
+          "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n",
+          out);
+    put(out, "<title>memweir: ", report->members[report->featured[0]].process.command, "</title>");
+    fprintf(out, "\n<style>\n%s</style></head>\n<body><main>\n", mw_page_style);
+    mw_add_run(&text, report);
+    put_text(out, "<header><b>memweir</b><span>", &text, "</span></header>\n");
+    mw_add_other_runs(&text, report);
+    if (text.length)
+        put_text(out, "<p class=\"note\">", &text, "</p>\n");
+
+    if (leading)
+        put_finding(out, &report->findings[0], true, true);
+    else
+        put_overview(out, report);
+    if (report->problem_count)
+        put_problems(out, report);
+    for (size_t i = leading; i < report->finding_count; i++)
+        put_finding(out, &report->findings[i], false, !leading && i < OPEN_FINDINGS);
+    put_member(out, report, report->featured[0], true);
+    if (leading)
+        put_overview(out, report);
+    if (report->member_count > 1)
+        put_all_members(out, report);
+    fputs("</main></body></html>\n", out);
+}

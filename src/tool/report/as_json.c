@@ -1,0 +1,287 @@
+/* --json. The names are permanent, and docs/reports.md lists them. */
+#include <string.h>
+
+#include "record/verdict.h"
+#include "tool/report/json.h"
+#include "tool/report/report.h"
+
+enum { SCHEMA = 1 };
+
+/* Only the sites that something refers to are written, once for each process. */
+struct writer {
+    struct mw_json json;
+    bool is_used[MW_MOST_SITES];
+};
+
+static void put_site_number(struct writer *writer, const char *key, uint64_t site)
+{
+    writer->is_used[site] = true;
+    mw_json_number_if(&writer->json, key, site, site);
+}
+
+static void put_framework(struct mw_json *json, uint64_t framework)
+{
+    const char *name = mw_framework_name(framework);
+
+    mw_json_string(json, "framework", !framework ? NULL : *name ? name : "other");
+}
+
+static void put_timeline(struct mw_json *json, const struct mw_timeline *timeline)
+{
+    mw_json_open(json, "timeline", '[');
+    for (uint32_t i = 0; i < timeline->count; i++) {
+        const struct mw_sample *at = &timeline->samples[i];
+        fprintf(json->out, "%s[%lu,%lu,%lu,%lu,%lu]", i ? "," : "", at->ms, at->live, at->cached,
+                at->others, at->peak);
+    }
+    mw_json_close(json, ']');
+}
+
+static void put_holder(struct writer *writer, const struct mw_holder *holder)
+{
+    mw_json_open(&writer->json, NULL, '{');
+    mw_json_number(&writer->json, "bytes", holder->bytes);
+    mw_json_number(&writer->json, "blocks", holder->blocks);
+    put_site_number(writer, "site", holder->site);
+    mw_json_close(&writer->json, '}');
+}
+
+static void put_gpu(struct writer *writer, const struct mw_record *record,
+                    const struct mw_card *card, const struct mw_timeline *timeline)
+{
+    struct mw_json *json = &writer->json;
+    const struct mw_device *device = &card->device;
+
+    mw_json_open(json, NULL, '{');
+    mw_json_number(json, "gpu", device->ordinal);
+    mw_json_string(json, "name", device->name);
+    mw_json_string(json, "uuid", device->uuid);
+    mw_json_number(json, "total_bytes", device->total);
+    mw_json_number(json, "held_bytes", device->live);
+    mw_json_number(json, "cached_bytes", device->cached);
+    mw_json_number(json, "peak_bytes", device->peak);
+    mw_json_number(json, "peak_ms", device->peak_ms);
+    mw_json_number(json, "settled_bytes", card->settled);
+    mw_json_number(json, "requests", device->requests);
+    mw_json_number(json, "hits", device->hits);
+    mw_json_bool(json, "stray", card->is_stray);
+    mw_json_open(json, "holders", '[');
+    for (uint32_t i = 0; i < record->holder_count; i++)
+        if (record->holders[i].device == device->ordinal)
+            put_holder(writer, &record->holders[i]);
+    mw_json_close(json, ']');
+    put_timeline(json, timeline);
+    mw_json_close(json, '}');
+}
+
+static void put_host(struct mw_json *json, const struct mw_member *member,
+                     const struct mw_record *record)
+{
+    const struct mw_process *process = &member->process;
+
+    mw_json_open(json, "host_memory", '{');
+    mw_json_number_if(json, "limit_bytes", process->host_limit, process->host_limit);
+    mw_json_number(json, "total_bytes", process->host_total);
+    mw_json_number(json, "peak_bytes", process->host_peak);
+    mw_json_number(json, "peak_ms", member->host_peak_ms);
+    mw_json_number(json, "settled_bytes", member->host_settled);
+    mw_json_bool(json, "ended_at_limit", member->hit_host_limit);
+    put_timeline(json, &record->host_timeline);
+    mw_json_close(json, '}');
+}
+
+static void put_failure(struct writer *writer, const struct mw_member *member,
+                        const struct mw_failure *failure)
+{
+    struct mw_json *json = &writer->json;
+
+    mw_json_open(json, NULL, '{');
+    mw_json_number(json, "ms", failure->ms);
+    mw_json_number(json, "gpu", failure->device);
+    mw_json_string(json, "outcome",
+                   mw_is_final(member, failure)       ? "final"
+                   : failure->outcome == MW_RECOVERED ? "recovered"
+                                                      : "undecided");
+    mw_json_string(json, "cause", mw_cause_name(failure->cause));
+    mw_json_string(json, "call", failure->call);
+    put_site_number(writer, "site", failure->site);
+    mw_json_number_if(json, "request_bytes", failure->request, failure->request);
+    mw_json_number_if(json, "total_bytes", failure->total, failure->total);
+    mw_json_number_if(json, "free_bytes", failure->total, failure->available);
+    mw_json_number(json, "live_bytes", failure->live);
+    mw_json_number(json, "pooled_bytes", failure->pooled);
+    put_framework(json, failure->framework);
+    mw_json_number(json, "cached_bytes", failure->cached);
+    mw_json_number(json, "managed_bytes", failure->managed);
+    mw_json_number(json, "overhead_bytes", failure->overhead);
+    mw_json_number(json, "others_bytes", failure->others);
+    mw_json_bool(json, "others_measured", failure->others_are_measured);
+    mw_json_number(json, "peak_bytes", failure->peak);
+    mw_json_number(json, "peak_ms", failure->peak_ms);
+    mw_json_number(json, "growth_bytes", failure->growth);
+    mw_json_number(json, "growth_ms", failure->growth_ms);
+    put_site_number(writer, "growth_site", failure->growth ? failure->growth_site : 0);
+    mw_json_open(json, "holders", '[');
+    for (int i = 0; i < MW_TOP_HOLDERS && failure->holders[i].bytes; i++)
+        put_holder(writer, &failure->holders[i]);
+    mw_json_close(json, ']');
+    mw_json_open(json, "neighbours", '[');
+    for (int i = 0; i < MW_TOP_NEIGHBOURS && failure->neighbours[i].bytes; i++) {
+        mw_json_open(json, NULL, '{');
+        mw_json_number(json, "pid", failure->neighbours[i].pid);
+        mw_json_string(json, "name", failure->neighbours[i].name);
+        mw_json_number(json, "bytes", failure->neighbours[i].bytes);
+        mw_json_close(json, '}');
+    }
+    mw_json_close(json, ']');
+    mw_json_close(json, '}');
+}
+
+static void put_bad_free(struct writer *writer, const struct mw_bad_free *bad)
+{
+    struct mw_json *json = &writer->json;
+
+    mw_json_open(json, NULL, '{');
+    mw_json_number(json, "ms", bad->ms);
+    mw_json_string(json, "call", bad->call);
+    mw_json_string(json, "what", bad->what);
+    mw_json_number(json, "count", bad->count);
+    put_site_number(writer, "site", bad->site);
+    mw_json_close(json, '}');
+}
+
+static void put_site(struct mw_json *json, const struct mw_record *record, uint32_t number)
+{
+    const struct mw_site *site = &record->sites[number];
+    char key[16];
+
+    snprintf(key, sizeof key, "%u", number);
+    mw_json_open(json, key, '{');
+    put_framework(json, site->framework);
+    mw_json_number_if(json, "own_frame", site->frame_count, site->own_frame);
+    mw_json_open(json, "frames", '[');
+    for (uint32_t i = 0; i < site->frame_count; i++) {
+        const struct mw_frame *frame = &site->frames[i];
+        bool is_python = frame->kind == MW_PYTHON_FRAME;
+        mw_json_open(json, NULL, '{');
+        mw_json_string(json, "kind", is_python ? "python" : "native");
+        mw_json_string(json, "file", record->strings + frame->file);
+        mw_json_string(json, "function", record->strings + frame->function);
+        mw_json_number(json, is_python ? "line" : "offset",
+                       is_python ? frame->line : frame->offset);
+        mw_json_close(json, '}');
+    }
+    mw_json_close(json, ']');
+    mw_json_close(json, '}');
+}
+
+static void put_identity(struct mw_json *json, const struct mw_member *member)
+{
+    static const char *const states[] = {
+        [MW_FATE_EXITED] = "exited",           [MW_FATE_SIGNALLED] = "signalled",
+        [MW_FATE_KILLED] = "killed",           [MW_FATE_RUNNING] = "running",
+        [MW_FATE_RECENT] = "probably-running", [MW_FATE_SILENT] = "silent",
+    };
+    const struct mw_process *process = &member->process;
+
+    mw_json_string(json, "file", member->path);
+    mw_json_bool(json, "partial", member->is_partial);
+    mw_json_string(json, "host", process->host);
+    mw_json_number(json, "pid", process->pid);
+    mw_json_number_if(json, "rank", process->rank >= 0, (uint64_t)process->rank);
+    mw_json_string(json, "name", process->name);
+    mw_json_string(json, "command", process->command);
+    mw_json_string(json, "memweir", process->version);
+    put_framework(json, process->framework);
+    mw_json_number(json, "started_at", process->started_at);
+    mw_json_number(json, "updated_ms", process->updated_ms);
+    mw_json_string(json, "state", states[member->fate]);
+    mw_json_number_if(json, "exit_status", member->fate == MW_FATE_EXITED, process->status);
+    mw_json_number_if(json, "signal", member->fate == MW_FATE_SIGNALLED, process->status);
+    mw_json_number(json, "recovered_failures", member->recovered_failures);
+}
+
+static void put_process(struct writer *writer, const struct mw_member *member,
+                        const struct mw_record *record)
+{
+    struct mw_json *json = &writer->json;
+
+    memset(writer->is_used, 0, sizeof writer->is_used);
+    mw_json_open(json, NULL, '{');
+    put_identity(json, member);
+    put_host(json, member, record);
+    mw_json_open(json, "gpus", '[');
+    for (uint32_t i = 0; i < member->card_count; i++)
+        put_gpu(writer, record, &member->cards[i], &record->timelines[i]);
+    mw_json_close(json, ']');
+    mw_json_open(json, "failures", '[');
+    for (uint32_t i = 0; i < record->failure_count; i++)
+        put_failure(writer, member, &record->failures[i]);
+    mw_json_close(json, ']');
+    mw_json_open(json, "bad_frees", '[');
+    for (uint32_t i = 0; i < record->bad_free_count; i++)
+        put_bad_free(writer, &record->bad_frees[i]);
+    mw_json_close(json, ']');
+    mw_json_open(json, "sites", '{');
+    for (uint32_t i = 1; i < record->site_count; i++)
+        if (writer->is_used[i])
+            put_site(json, record, i);
+    mw_json_close(json, '}');
+    mw_json_close(json, '}');
+}
+
+static void put_finding(struct mw_json *json, const struct mw_finding *finding)
+{
+    static const char *const kinds[] = {
+        [MW_FOUND_OUT_OF_MEMORY] = "gpu-out-of-memory",
+        [MW_FOUND_HOST_LIMIT] = "host-limit",
+        [MW_FOUND_KILLED] = "killed",
+        [MW_FOUND_STRAYS] = "stray-ranks",
+        [MW_FOUND_ONE_CARD] = "one-card",
+        [MW_FOUND_IMBALANCE] = "imbalance",
+        [MW_FOUND_BAD_FREE] = "bad-free",
+    };
+
+    mw_json_open(json, NULL, '{');
+    mw_json_string(json, "kind", kinds[finding->kind]);
+    mw_json_string(json, "cause",
+                   finding->kind == MW_FOUND_OUT_OF_MEMORY ? mw_cause_name(finding->cause) : NULL);
+    mw_json_number_if(json, "at", finding->at, finding->at);
+    mw_json_number(json, "process", finding->first);
+    mw_json_open(json, "processes", '[');
+    for (size_t i = 0; i < finding->member_count; i++)
+        mw_json_number(json, NULL, finding->members[i]);
+    mw_json_close(json, ']');
+    mw_json_string(json, "facts", finding->facts);
+    mw_json_string(json, "diagnosis", finding->diagnosis);
+    mw_json_string(json, "next_step", finding->next_step);
+    mw_json_close(json, '}');
+}
+
+void mw_write_json(FILE *out, const struct mw_report *report)
+{
+    struct writer writer = {.json = {.out = out, .lined_depth = 3}};
+    struct mw_json *json = &writer.json;
+
+    mw_json_open(json, NULL, '{');
+    mw_json_number(json, "schema", SCHEMA);
+    mw_json_number_if(json, "run", report->run, report->run);
+    mw_json_number(json, "runs", report->run_count);
+    mw_json_open(json, "findings", '[');
+    for (size_t i = 0; i < report->finding_count; i++)
+        put_finding(json, &report->findings[i]);
+    mw_json_close(json, ']');
+    mw_json_open(json, "problems", '[');
+    for (size_t i = 0; i < report->problem_count; i++) {
+        mw_json_open(json, NULL, '{');
+        mw_json_string(json, "file", report->problems[i].path);
+        mw_json_string(json, "message", report->problems[i].what);
+        mw_json_close(json, '}');
+    }
+    mw_json_close(json, ']');
+    mw_json_open(json, "processes", '[');
+    for (size_t i = 0; i < report->member_count; i++)
+        put_process(&writer, &report->members[i], mw_record_of(report, &report->members[i]));
+    mw_json_close(json, ']');
+    mw_json_close(json, '}');
+}
