@@ -76,9 +76,12 @@ void mw_recorder_poll(uint64_t large_blocks)
 {
     if (!mw_config.record || !mw_try_lock(&recorder.lock))
         return;
+    /* A new block is about to be filled, on top of all that is resident. */
+    uint64_t fresh = mw_excess(large_blocks, recorder.large_blocks);
     if (large_blocks)
         recorder.large_blocks = large_blocks;
-    uint64_t resident = mw_resident_bytes(), level = mw_max(resident, recorder.large_blocks);
+    uint64_t resident = mw_resident_bytes(),
+             level = mw_max(resident + fresh, recorder.large_blocks);
     bool writes = is_new_height(level) || mw_recorder_is_due();
     bool samples =
         writes || (recorder.has_file && mw_elapsed_ms() >= recorder.sampled_ms + SAMPLE_MS);
