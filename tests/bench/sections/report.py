@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import ROOT, build, interleave, measure, memweir_library
 
 sys.path.append(str(ROOT / "tests/process"))
-import records  # noqa: E402
+import records
 
 ONLY_WHEN_NAMED = True
 RANKS = (250, 1000, 4000)
