@@ -77,8 +77,10 @@ static void spikes_and_settles(void)
 
 static void opens_a_context_on_gpu_0_first(void)
 {
+    const char *rank = getenv("RANK");
+
     use_device(0);
-    use_device(getenv("RANK")[0] - '0');
+    use_device(rank ? *rank - '0' : 0);
     allocate(100 * MiB);
 }
 
