@@ -16,6 +16,7 @@ base_sources = files(
   'base/system.c',
   'base/table.c',
   'base/text.c',
+  'base/torch.c',
 )
 
 # What the tool needs too.
@@ -84,6 +85,7 @@ host_sources = files(
 
 gpu_sources = files(
   'gpu/account.c',
+  'gpu/arrays.c',
   'gpu/capture.c',
   'gpu/context.c',
   'gpu/device.c',
@@ -92,16 +94,22 @@ gpu_sources = files(
   'gpu/gate.c',
   'gpu/gpu.c',
   'gpu/lifecycle.c',
+  'gpu/limit.c',
   'gpu/neighbours.c',
+  'gpu/nvml.c',
   'gpu/outside.c',
   'gpu/physical.c',
   'gpu/pinned.c',
   'gpu/pointers.c',
+  'gpu/pools.c',
   'gpu/pressure.c',
+  'gpu/rescue.c',
+  'gpu/reserve.c',
   'gpu/routes.c',
   'gpu/runtime.c',
   'gpu/sharing.c',
   'gpu/snapshot.c',
+  'gpu/spill.c',
   'gpu/timer.c',
   'gpu/upstream.c',
   'gpu/work.c',

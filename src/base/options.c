@@ -14,10 +14,22 @@ const struct mw_option mw_options[] = {
      "What to do about a bad free, besides dropping it"},
     {"cxx-runtime", "MEMWEIR_CXX_RUNTIME", MW_OPTION_CHOICE, AT(cxx_runtime), "auto|early",
      "early: load libstdc++ before a module's private copy"},
-    {"arena", "MEMWEIR_ARENA", MW_OPTION_CHOICE, AT(arena), "blocks|off",
+    {"arena", "MEMWEIR_ARENA", MW_OPTION_CHOICE, AT(arena), "blocks|packed|off",
      "Cache under cudaMalloc and cudaFree"},
     {"cache", "MEMWEIR_CACHE", MW_OPTION_SIZE, AT(cache), "auto|SIZE",
      "Most idle GPU memory to keep, in each context"},
+    {"free", "MEMWEIR_FREE", MW_OPTION_CHOICE, AT(free), "wait|ordered",
+     "ordered: a GPU free does not block the caller"},
+    {"reserve", "MEMWEIR_RESERVE", MW_OPTION_SIZE, AT(reserve), "off|SIZE",
+     "Claim this much of each GPU used, and hold it until exit"},
+    {"limit", "MEMWEIR_LIMIT", MW_OPTION_SIZE, AT(limit), "off|SIZE",
+     "Most of each GPU that a process may take"},
+    {"oom-wait", "MEMWEIR_OOM_WAIT", MW_OPTION_TIME, AT(oom_wait_ms), "off|TIME",
+     "How long to wait for memory that other processes hold"},
+    {"spill", "MEMWEIR_SPILL", MW_OPTION_SIZE, AT(spill), "off|SIZE",
+     "Most host memory to use, slowly, when the GPU is full"},
+    {"torch", "MEMWEIR_TORCH", MW_OPTION_CHOICE, AT(torch), "off|expandable|direct",
+     "PyTorch's expandable segments, or no cache of its own"},
     {"stats", "MEMWEIR_STATS", MW_OPTION_SWITCH, AT(stats), NULL,
      "Print peaks, hit rate and driver calls saved at exit"},
     {"record", "MEMWEIR_RECORD", MW_OPTION_FOLDER, AT(record), "DIR",
@@ -52,6 +64,13 @@ bool mw_option_parse(const struct mw_option *option, const char *value, struct m
         *(struct mw_size *)field = size;
         return true;
     }
+    case MW_OPTION_TIME: {
+        uint64_t ms = 0;
+        if (mw_choose(option->values, value) != 0 && !mw_time_parse(value, &ms))
+            return false;
+        *(uint64_t *)field = ms;
+        return true;
+    }
     case MW_OPTION_FOLDER:
         if (*value)
             *(const char **)field = value;
@@ -74,6 +93,26 @@ void mw_option_describe(const struct mw_option *option, struct mw_text *text)
     }
     if (option->kind == MW_OPTION_SIZE)
         mw_text_add(text, ", such as 512M, 1.5GiB or 25%% of the GPU");
+    if (option->kind == MW_OPTION_TIME)
+        mw_text_add(text, ", such as 30s, 10min or 2h");
+}
+
+bool mw_reserve_exceeds_limit(const struct mw_config *config)
+{
+    return config->limit.amount && config->reserve.kind == config->limit.kind &&
+           config->reserve.amount > config->limit.amount;
+}
+
+enum { NOT_CHOSEN = -1 };
+
+static void imply_choices(struct mw_config *config)
+{
+    bool is_direct = config->torch == MW_TORCH_DIRECT;
+
+    if (config->arena == NOT_CHOSEN)
+        config->arena = is_direct || config->reserve.amount ? MW_ARENA_PACKED : MW_ARENA_BLOCKS;
+    if (config->free == NOT_CHOSEN)
+        config->free = is_direct ? MW_FREE_ORDERED : MW_FREE_WAIT;
 }
 
 void mw_config_load(void)
@@ -83,6 +122,7 @@ void mw_config_load(void)
     if (loaded)
         return;
     loaded = true;
+    mw_config.arena = mw_config.free = NOT_CHOSEN;
     for (const struct mw_option *option = mw_options; option < mw_options + mw_option_count;
          option++) {
         const char *value = mw_getenv(option->variable);
@@ -95,4 +135,5 @@ void mw_config_load(void)
         mw_text_add(&text, ".");
         mw_say_text(&text);
     }
+    imply_choices(&mw_config);
 }

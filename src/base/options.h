@@ -11,7 +11,9 @@
 enum { MW_HOST_JEMALLOC, MW_HOST_OFF };
 enum { MW_BAD_FREE_WARN, MW_BAD_FREE_ABORT, MW_BAD_FREE_QUIET };
 enum { MW_CXX_RUNTIME_AUTO, MW_CXX_RUNTIME_EARLY };
-enum { MW_ARENA_BLOCKS, MW_ARENA_OFF };
+enum { MW_ARENA_BLOCKS, MW_ARENA_PACKED, MW_ARENA_OFF };
+enum { MW_FREE_WAIT, MW_FREE_ORDERED };
+enum { MW_TORCH_OFF, MW_TORCH_EXPANDABLE, MW_TORCH_DIRECT };
 enum { MW_STACKS_GROWTH, MW_STACKS_ALL, MW_STACKS_OFF };
 
 struct mw_config {
@@ -20,12 +22,22 @@ struct mw_config {
     int cxx_runtime;
     int arena;
     struct mw_size cache;
+    int free;
+    struct mw_size reserve, limit, spill; /* off if the amount is 0 */
+    uint64_t oom_wait_ms;
+    int torch;
     bool stats;
     const char *record; /* in the environment, which the program may overwrite after the start */
     int stacks;
 };
 
-enum mw_option_kind { MW_OPTION_CHOICE, MW_OPTION_SWITCH, MW_OPTION_SIZE, MW_OPTION_FOLDER };
+enum mw_option_kind {
+    MW_OPTION_CHOICE,
+    MW_OPTION_SWITCH,
+    MW_OPTION_SIZE,
+    MW_OPTION_TIME,
+    MW_OPTION_FOLDER
+};
 
 struct mw_option {
     const char *name;     /* the flag, without its dashes */
@@ -47,6 +59,9 @@ bool mw_option_parse(const struct mw_option *option, const char *value, struct m
 
 /* Adds a phrase that lists what is valid, such as "jemalloc or off". */
 void mw_option_describe(const struct mw_option *option, struct mw_text *text);
+
+/* A share of the GPU and a number of bytes can be compared only once the GPU is known. */
+bool mw_reserve_exceeds_limit(const struct mw_config *config);
 
 /* The library's settings. Written once, by mw_config_load(), before any thread can start. */
 extern MW_HIDDEN struct mw_config mw_config;

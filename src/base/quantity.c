@@ -80,6 +80,24 @@ bool mw_size_parse(const char *text, struct mw_size *size)
            scale(number, UINT64_C(1) << unit / 3 * 10, &size->amount);
 }
 
+bool mw_time_parse(const char *text, uint64_t *ms)
+{
+    static const struct {
+        char names[32];
+        uint64_t ms;
+    } units[] = {{"ms", 1},
+                 {"|s|sec|secs|second|seconds", 1000},
+                 {"m|min|mins|minute|minutes", 60000},
+                 {"h|hr|hour|hours", 3600000},
+                 {"d|day|days", 86400000}};
+    struct number number;
+
+    for (size_t i = 0; i < sizeof units / sizeof *units && read_number(text, &number); i++)
+        if (mw_choose(units[i].names, number.unit) >= 0)
+            return scale(number, units[i].ms, ms);
+    return false;
+}
+
 uint64_t mw_size_bytes(struct mw_size size, uint64_t gpu_bytes)
 {
     if (size.kind == MW_SIZE_SHARE)

@@ -12,7 +12,9 @@ static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
 
 /* Guards the rest, and is held only with all signals blocked. */
 static struct mw_lock lock;
-static bool is_watching;
+static atomic_bool is_watching;
+static unsigned waits;
+static atomic_uint interruptions;
 static struct sigaction programs[SIGTERM + 1];
 static void (*say_last_word)(int number);
 
@@ -45,6 +47,12 @@ static bool would_be_fatal(int number, const struct sigaction *action)
     return number == SIGABRT || (mw_signal_is_crash(number) && action->sa_flags & SA_RESETHAND);
 }
 
+static bool is_wanted(int number, const struct sigaction *action)
+{
+    return (is_watching && would_be_fatal(number, action)) ||
+           (waits && (number == SIGINT || number == SIGTERM) && action->sa_handler != SIG_IGN);
+}
+
 static unsigned long enter(void)
 {
     unsigned long all = ~0UL, mask;
@@ -72,14 +80,16 @@ static void step_aside(int number)
 
 static void stand_in(int number)
 {
-    struct sigaction ours = {.sa_sigaction = handle,
-                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    struct sigaction ours = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     struct sigaction now;
 
     sigfillset(&ours.sa_mask);
     if (set_action(number, NULL, &now) == 0 && now.sa_sigaction != handle &&
-        would_be_fatal(number, &now))
+        is_wanted(number, &now)) {
+        /* It is this handler's flag that decides whether a system call is interrupted. */
+        ours.sa_flags |= now.sa_flags & SA_RESTART;
         set_action(number, &ours, &programs[number]);
+    }
 }
 
 static void handle(int number, siginfo_t *information, void *context)
@@ -88,7 +98,9 @@ static void handle(int number, siginfo_t *information, void *context)
     long thread = syscall(SYS_gettid);
 
     (void)context;
-    say_last_word(number);
+    interruptions += number == SIGINT || number == SIGTERM;
+    if (is_watching && would_be_fatal(number, &programs[number]))
+        say_last_word(number);
     unsigned long mask = enter();
     step_aside(number);
     leave(mask);
@@ -97,29 +109,56 @@ static void handle(int number, siginfo_t *information, void *context)
         syscall(SYS_tgkill, getpid(), thread, number);
 }
 
-static void watch(bool wanted)
+enum { AS_IT_IS = -1 };
+
+static void watch(int watching, int more_waits)
 {
     MW_KEEP_ERRNO;
-    unsigned long mask = enter();
 
-    for (int number = 1; number <= SIGTERM && wanted != is_watching; number++)
-        if (is_covered(number))
-            (wanted ? stand_in : step_aside)(number);
-    is_watching = wanted;
+    if (!set_action && !(set_action = mw_next_symbol("sigaction")))
+        return;
+    unsigned long mask = enter();
+    if (watching != AS_IT_IS)
+        is_watching = watching;
+    waits += (unsigned)more_waits;
+    for (int number = 1; number <= SIGTERM; number++) {
+        if (!is_covered(number))
+            continue;
+        if (!is_wanted(number, &programs[number]))
+            step_aside(number);
+        stand_in(number);
+    }
     leave(mask);
 }
 
 void mw_signals_watch(void (*last_word)(int number))
 {
     say_last_word = last_word;
-    if (set_action || (set_action = mw_next_symbol("sigaction")))
-        watch(true);
+    if (!is_watching)
+        watch(true, 0);
 }
 
 void mw_signals_unwatch(void)
 {
-    if (set_action)
-        watch(false);
+    watch(false, 0);
+}
+
+unsigned mw_signals_watch_interruptions(void)
+{
+    unsigned before = interruptions;
+
+    watch(AS_IT_IS, 1);
+    return before;
+}
+
+void mw_signals_unwatch_interruptions(void)
+{
+    watch(AS_IT_IS, -1);
+}
+
+unsigned mw_signals_interruptions(void)
+{
+    return interruptions;
 }
 
 struct mw_signal_change mw_signals_begin_change(int number)
@@ -137,7 +176,7 @@ void mw_signals_end_change(const struct mw_signal_change *change)
     if (!change->number)
         return;
     MW_KEEP_ERRNO;
-    if (is_watching)
+    if (is_watching || waits)
         stand_in(change->number);
     leave(change->mask);
 }
@@ -147,5 +186,5 @@ void mw_signals_after_fork(void)
     if (!set_action)
         return;
     mw_unlock(&lock);
-    mw_signals_unwatch();
+    watch(false, -(int)waits);
 }

@@ -9,6 +9,12 @@
 void mw_signals_watch(void (*last_word)(int number));
 void mw_signals_unwatch(void);
 
+/* A wait of memweir's must end at SIGINT or SIGTERM even if the program has a handler, as Python
+ * does. Returns the count of them so far. Calls nest. */
+unsigned mw_signals_watch_interruptions(void);
+void mw_signals_unwatch_interruptions(void);
+unsigned mw_signals_interruptions(void);
+
 /* Whether the signal comes of the program's own fault, not from outside. */
 bool mw_signal_is_crash(int number);
 

@@ -158,7 +158,7 @@ uint64_t mw_resident_bytes(void)
     return mw_number_at(text + strcspn(text, " ")) * (uint64_t)getpagesize();
 }
 
-bool mw_start_thread(void *(*run)(void *), const char *name)
+bool mw_start_thread(void *(*run)(void *), void *argument, const char *name)
 {
     int saved = errno;
     sigset_t all, before;
@@ -166,7 +166,7 @@ bool mw_start_thread(void *(*run)(void *), const char *name)
 
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
+    bool started = pthread_create(&thread, NULL, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (started) {
         pthread_setname_np(thread, name);

@@ -44,4 +44,4 @@ uint64_t mw_proc_number(const char *path, const char *label);
 uint64_t mw_resident_bytes(void);
 
 /* Starts a detached thread that no signal is delivered to. This one does allocate. */
-bool mw_start_thread(void *(*run)(void *), const char *name);
+bool mw_start_thread(void *(*run)(void *), void *argument, const char *name);

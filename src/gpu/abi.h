@@ -32,6 +32,13 @@ enum {
 
     CU_MEMORYTYPE_DEVICE = 2,
     CU_MEM_LOCATION_TYPE_DEVICE = 1,
+    CU_MEM_ALLOCATION_TYPE_PINNED = 1,
+    CU_MEMHOSTALLOC_PORTABLE = 1,
+    CU_MEMHOSTALLOC_DEVICEMAP = 2,
+    CUDA_ARRAY3D_SPARSE = 64,
+    CUDA_ARRAY3D_DEFERRED_MAPPING = 128,
+    CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED = 102,
+    CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED = 110,
     CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5,
     CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7,
     CU_STREAM_NON_BLOCKING = 1,
@@ -66,8 +73,20 @@ typedef struct {
     int type, requestedHandleTypes;
     CUmemLocation location;
     void *win32HandleMetaData;
-    unsigned char allocFlags[8];
+    unsigned char compressionType, gpuDirectRDMACapable, otherFlags[6];
 } CUmemAllocationProp;
+
+typedef struct {
+    size_t Width, Height;
+    int Format;
+    unsigned NumChannels;
+} CUDA_ARRAY_DESCRIPTOR;
+
+typedef struct {
+    size_t Width, Height, Depth;
+    int Format;
+    unsigned NumChannels, Flags;
+} CUDA_ARRAY3D_DESCRIPTOR;
 
 /* Hooked, with these types. */
 CUresult cuGetProcAddress(const char *name, void **function, int version, uint64_t flags);
@@ -78,6 +97,7 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *out, size_t *pitch, size_t width, size_
                             unsigned element_size);
 CUresult cuMemFree_v2(CUdeviceptr pointer);
 CUresult cuMemGetInfo_v2(size_t *available, size_t *total);
+CUresult cuDeviceTotalMem_v2(size_t *total, int device);
 CUresult cuMemAllocHost_v2(void **out, size_t size);
 CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags);
 CUresult cuMemFreeHost(void *pointer);
@@ -96,15 +116,23 @@ typedef CUresult MW_TYPE(cuCtxPushCurrent_v2)(CUcontext context);
 typedef CUresult MW_TYPE(cuCtxPopCurrent_v2)(CUcontext *context);
 typedef CUresult MW_TYPE(cuCtxSynchronize)(void);
 typedef CUresult MW_TYPE(cuCtxRecordEvent)(CUcontext context, CUevent event);
+typedef CUresult MW_TYPE(cuDeviceGetAttribute)(int *value, int attribute, int device);
 typedef CUresult MW_TYPE(cuDeviceGetDefaultMemPool)(void **pool, int device);
 typedef CUresult MW_TYPE(cuDeviceGetName)(char *name, int capacity, int device);
 typedef CUresult MW_TYPE(cuDeviceGetUuid)(unsigned char uuid[16], int device);
 typedef CUresult MW_TYPE(cuDeviceGetUuid_v2)(unsigned char uuid[16], int device);
 typedef CUresult MW_TYPE(cuDevicePrimaryCtxGetState)(int device, unsigned *flags, int *active);
-typedef CUresult MW_TYPE(cuDeviceTotalMem_v2)(size_t *total, int device);
 typedef CUresult MW_TYPE(cuEventCreate)(CUevent *event, unsigned flags);
 typedef CUresult MW_TYPE(cuEventDestroy_v2)(CUevent event);
 typedef CUresult MW_TYPE(cuEventQuery)(CUevent event);
+typedef CUresult MW_TYPE(cuMemCreate)(uint64_t *handle, size_t size,
+                                      const CUmemAllocationProp *properties, uint64_t flags);
+typedef CUresult MW_TYPE(cuMemGetAllocationGranularity)(size_t *size,
+                                                        const CUmemAllocationProp *properties,
+                                                        int option);
+typedef CUresult MW_TYPE(cuMemHostGetDevicePointer_v2)(CUdeviceptr *out, void *host,
+                                                       unsigned flags);
+typedef CUresult MW_TYPE(cuMemRelease)(uint64_t handle);
 typedef CUresult MW_TYPE(cuMemPoolGetAttribute)(void *pool, int attribute, void *value);
 typedef CUresult MW_TYPE(cuStreamGetCtx)(CUstream stream, CUcontext *context);
 typedef CUresult MW_TYPE(cuStreamIsCapturing)(CUstream stream, int *status);

@@ -3,6 +3,8 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "gpu/failure.h"
+#include "gpu/limit.h"
+#include "gpu/reserve.h"
 #include "gpu/timer.h"
 #include "record/own.h"
 #include "record/recorder.h"
@@ -41,7 +43,7 @@ static MW_COLD struct mw_account *open_account(int device)
     struct mw_device entry = {.ordinal = (uint64_t)device};
     size_t capacity;
 
-    if (!record || MW_DRIVER(cuDeviceTotalMem_v2)(&capacity, device) != CUDA_SUCCESS)
+    if (!record || MW_REAL(cuDeviceTotalMem_v2)(&capacity, device) != CUDA_SUCCESS)
         return NULL;
     entry.total = capacity;
     describe_card(device, &entry);
@@ -105,7 +107,8 @@ bool mw_account_survey(struct mw_account *account, size_t *available)
             continue;
         struct mw_usage usage = mw_account_usage(account);
         mw_lock(&account->lock);
-        account->uncounted = mw_excess(total, *available + usage.live + usage.cached);
+        account->uncounted =
+            mw_excess(total, *available + usage.live + usage.cached + mw_reserve_stock(account));
         if (!account->is_surveyed)
             account->first_uncounted = account->uncounted;
         account->is_surveyed = true;
@@ -113,6 +116,11 @@ bool mw_account_survey(struct mw_account *account, size_t *available)
         return true;
     }
     return false;
+}
+
+uint64_t mw_account_usual_overhead(const struct mw_account *account)
+{
+    return mw_min(account->first_uncounted, mw_min(768 * MW_MIB, account->capacity / 8));
 }
 
 void mw_account_note_context(struct mw_context *context)
@@ -124,6 +132,8 @@ void mw_account_note_context(struct mw_context *context)
         context->requests_to_note = 1;
     if (account && !account->is_surveyed)
         mw_account_survey(account, &(size_t){0});
+    if (account)
+        mw_limit_measure(account, true);
 }
 
 void mw_account_watch_requests(const struct mw_account *account, unsigned count)
@@ -171,7 +181,8 @@ static void publish(struct mw_account *account, const struct mw_usage *usage)
 {
     struct mw_record *record = mw_own_record();
     uint64_t now = mw_elapsed_ms(), highest = mw_max(usage->live, usage->arena_peak);
-    struct mw_sample sample = {now, usage->live, usage->cached, account->uncounted, 0};
+    struct mw_sample sample = {now, usage->live, usage->cached + mw_reserve_stock(account),
+                               account->uncounted, 0};
 
     if (highest > account->peak) {
         sample.peak = account->peak = highest;
@@ -180,7 +191,7 @@ static void publish(struct mw_account *account, const struct mw_usage *usage)
     mw_lock(&mw_record_lock);
     struct mw_device *entry = &record->devices[account->slot];
     entry->live = usage->live;
-    entry->cached = usage->cached;
+    entry->cached = sample.cached;
     entry->peak = account->peak;
     entry->peak_ms = account->peak_ms;
     entry->requests = usage->requests;
@@ -224,6 +235,10 @@ void mw_account_note_launch(struct mw_account *account)
         account->in_model = false;
     /* On the program's own thread, where the context cannot be ending. */
     if (account->wants_survey && !(mw_bypass & MW_BYPASS_CAPTURES) &&
-        atomic_exchange(&account->wants_survey, false))
-        mw_account_survey(account, &(size_t){0});
+        atomic_exchange(&account->wants_survey, false)) {
+        if (mw_config.record)
+            mw_account_survey(account, &(size_t){0});
+        mw_limit_measure(account, false);
+        mw_reserve_balance(account);
+    }
 }

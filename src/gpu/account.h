@@ -14,6 +14,10 @@ struct mw_account {
 
     _Atomic(uint64_t) outside, managed; /* see outside.h; the second is part of the first */
 
+    _Atomic(uint64_t) spilled;
+    _Atomic(uint64_t) overhead; /* of contexts and code; measured under --limit only */
+    atomic_uint waiters;        /* threads in --oom-wait */
+
     /* Reasons for a launch to call mw_account_note_launch(). */
     atomic_bool in_model, wants_survey;
 
@@ -21,7 +25,7 @@ struct mw_account {
     uint64_t peak, peak_ms;
     uint64_t first_ms; /* of the first allocation */
     /* In use on the card and not counted here: when the first context was new, and lately. */
-    uint64_t first_uncounted, uncounted;
+    _Atomic(uint64_t) first_uncounted, uncounted;
     bool is_surveyed;
 
     /* As of the last allocation that was noted. */
@@ -53,6 +57,9 @@ struct mw_usage mw_account_usage(const struct mw_account *account);
 
 /* Asks the driver how much of the card is in use. False if it does not say. */
 bool mw_account_survey(struct mw_account *account, size_t *available);
+
+/* A guess at the overhead, from what was not counted at the start. */
+uint64_t mw_account_usual_overhead(const struct mw_account *account);
 
 /* For a context that has just been made. */
 void mw_account_note_context(struct mw_context *context);

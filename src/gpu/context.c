@@ -44,7 +44,7 @@ struct mw_context *mw_context_register(CUcontext handle, int device)
     size_t capacity;
 
     if (context || !mw_gpu_is_tracked() ||
-        MW_DRIVER(cuDeviceTotalMem_v2)(&capacity, device) != CUDA_SUCCESS)
+        MW_REAL(cuDeviceTotalMem_v2)(&capacity, device) != CUDA_SUCCESS)
         return context;
     mw_lock(&registry_lock);
     context = mw_context_find(handle);
@@ -115,6 +115,18 @@ bool mw_visit_begin(struct mw_visit *visit, const struct mw_context *context)
     if (visit->pushed)
         mw_context_pop();
     return false;
+}
+
+struct mw_context *mw_visit_device(struct mw_visit *visit, int device)
+{
+    struct mw_context *current = mw_current_context();
+
+    if (current && current->device == device && mw_visit_begin(visit, current))
+        return current;
+    MW_EACH_CONTEXT (context)
+        if (context->device == device && mw_visit_begin(visit, context))
+            return context;
+    return NULL;
 }
 
 void mw_visit_end(struct mw_visit *visit)

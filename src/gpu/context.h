@@ -155,6 +155,8 @@ struct mw_visit {
     int capture_mode;
 };
 bool mw_visit_begin(struct mw_visit *visit, const struct mw_context *context);
+/* The same for any context of the device, which it returns. NULL if there is none. */
+struct mw_context *mw_visit_device(struct mw_visit *visit, int device);
 void mw_visit_end(struct mw_visit *visit);
 
 /* The driver's own free and total memory on the context's device. */

@@ -6,6 +6,8 @@
 #include "gpu/handlers.h"
 #include "gpu/outside.h"
 #include "gpu/pressure.h"
+#include "gpu/rescue.h"
+#include "gpu/spill.h"
 #include "gpu/upstream.h"
 
 MW_THREAD_LOCAL unsigned mw_thread_requests;
@@ -23,9 +25,11 @@ static MW_NOINLINE CUresult alloc_directly(struct mw_context *context, CUdevicep
                                            size_t size)
 {
     uint64_t epoch = context ? mw_arena_epoch(mw_device_arena(context)) : 0;
-    CUresult status = MW_REAL(cuMemAlloc_v2)(out, size);
 
     mw_thread_misses++;
+    if (context && out && !mw_begin_allocation(context->account, size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult status = MW_REAL(cuMemAlloc_v2)(out, size);
     if (status == CUDA_SUCCESS && context && out && size - 1 < MW_LARGEST_BLOCK)
         mw_arena_adopt(mw_device_arena(context), *out, size, epoch);
     return status;
@@ -47,6 +51,9 @@ static CUresult note_outcome(struct mw_context *context, CUresult status, const 
 {
     struct mw_account *account = context ? context->account : NULL;
 
+    if (from_driver)
+        mw_end_allocation(account);
+    mw_thread_was_refused &= status != CUDA_SUCCESS;
     if (account && status == CUDA_ERROR_OUT_OF_MEMORY) {
         mw_failure_note(context->device, size, "cuMemAlloc");
     } else if (account && status == CUDA_SUCCESS && (from_driver || is_to_be_noted(context))) {
@@ -56,11 +63,10 @@ static CUresult note_outcome(struct mw_context *context, CUresult status, const 
     return status;
 }
 
-static MW_COLD CUresult alloc_in(struct mw_context *context, CUdeviceptr *out, size_t size)
+static CUresult alloc_on_the_card(struct mw_context *context, CUdeviceptr *out, size_t size)
 {
     struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, size);
     bool plain = context && out && size - 1 < MW_LARGEST_BLOCK;
-    unsigned misses = mw_thread_misses;
     CUresult status;
 
     do {
@@ -74,6 +80,21 @@ static MW_COLD CUresult alloc_in(struct mw_context *context, CUdeviceptr *out, s
     if (MW_UNLIKELY(status == CUDA_ERROR_OUT_OF_MEMORY) && plain && size > MW_SMALL_LIMIT &&
         size != mw_rounded_size(size))
         status = alloc_directly(context, out, size);
+    return status;
+}
+
+static MW_COLD CUresult alloc_in(struct mw_context *context, CUdeviceptr *out, size_t size)
+{
+    struct mw_rescue rescue = mw_rescue_on(MW_CURRENT_DEVICE, size);
+    unsigned misses = mw_thread_misses;
+    CUresult status;
+
+    do
+        status = alloc_on_the_card(context, out, size);
+    while (mw_should_wait(&rescue, status));
+    if (status == CUDA_ERROR_OUT_OF_MEMORY && rescue.is_helped && context && out &&
+        mw_spill_alloc(context, out, size))
+        status = CUDA_SUCCESS;
     return note_outcome(context, status, out, size, misses != mw_thread_misses);
 }
 
@@ -109,6 +130,38 @@ static size_t pitch_for(struct mw_context *context, size_t width, unsigned eleme
     return pitch;
 }
 
+/* With the pitch that drivers are seen to give. */
+static size_t padded_size(size_t width, size_t height)
+{
+    size_t size;
+
+    return width > MW_LARGEST_BLOCK ||
+                   __builtin_mul_overflow(mw_round_up(width, MW_SMALL_GRAIN), height, &size)
+               ? SIZE_MAX
+               : size;
+}
+
+/* Only the driver knows its pitch, so the first request for each width goes to it. */
+static CUresult alloc_pitch_directly(struct mw_context *context, CUdeviceptr *out, size_t *pitch,
+                                     size_t width, size_t height, unsigned element_size)
+{
+    uint64_t size = padded_size(width, height);
+    struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, size);
+    uint64_t epoch = context ? mw_arena_epoch(mw_device_arena(context)) : 0;
+    CUresult status;
+
+    do
+        status = mw_begin_allocation(context ? context->account : NULL, size)
+                     ? MW_REAL(cuMemAllocPitch_v2)(out, pitch, width, height, element_size)
+                     : CUDA_ERROR_OUT_OF_MEMORY;
+    while (mw_should_retry(&retry, status));
+    if (status == CUDA_SUCCESS && context && *pitch * height - 1 < MW_LARGEST_BLOCK) {
+        pitch_for(context, width, element_size, *pitch);
+        mw_arena_adopt(mw_device_arena(context), *out, *pitch * height, epoch);
+    }
+    return status;
+}
+
 CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
                                unsigned element_size)
 {
@@ -124,19 +177,18 @@ CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, si
         return status;
     }
 
-    /* Only the driver knows its pitch, so the first request for each width goes to it. */
-    struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, width * height);
-    uint64_t epoch = context ? mw_arena_epoch(mw_device_arena(context)) : 0;
+    size_t size = padded_size(width, height);
+    struct mw_rescue rescue = mw_rescue_on(MW_CURRENT_DEVICE, size);
     do
-        status = MW_REAL(cuMemAllocPitch_v2)(out, pitch, width, height, element_size);
-    while (mw_should_retry(&retry, status));
-    if (status == CUDA_SUCCESS && context && *pitch * height - 1 < MW_LARGEST_BLOCK) {
-        pitch_for(context, width, element_size, *pitch);
-        mw_arena_adopt(mw_device_arena(context), *out, *pitch * height, epoch);
+        status = alloc_pitch_directly(context, out, pitch, width, height, element_size);
+    while (mw_should_wait(&rescue, status));
+    if (status == CUDA_SUCCESS && context) {
+        size = *pitch * height;
+    } else if (status == CUDA_ERROR_OUT_OF_MEMORY && rescue.is_helped && context &&
+               mw_spill_alloc(context, out, size)) {
+        *pitch = size / height;
+        status = CUDA_SUCCESS;
     }
-    size_t size;
-    if (__builtin_mul_overflow(status == CUDA_SUCCESS && context ? *pitch : width, height, &size))
-        size = SIZE_MAX;
     return note_outcome(context, status, out, size, true);
 }
 
@@ -156,6 +208,8 @@ static MW_COLD CUresult free_elsewhere(struct mw_context *current, CUdeviceptr p
         return status;
     if (ownership == MW_ALREADY_FREE)
         pointer = MW_UNALLOCATED;
+    if (mw_spill_free(pointer, &status))
+        return status;
     return mw_note_status(mw_outside_free(&(struct mw_call){MW_ID_cuMemFree_v2, {pointer}}));
 }
 
@@ -192,5 +246,6 @@ CUresult mw_on_free_async(struct mw_call *call)
             mw_arena_adopt(arena, pointer, requested, epoch);
         return mw_note_status(status);
     }
-    return mw_note_status(mw_outside_free(call));
+    CUresult status;
+    return mw_spill_free(pointer, &status) ? status : mw_note_status(mw_outside_free(call));
 }

@@ -50,6 +50,7 @@ static struct mw_lock lock;
 static struct episode episodes[MW_MOST_DEVICES];
 static atomic_bool has_thread;
 static pid_t thread_owner;
+static struct mw_nvml_query query; /* the thread's */
 
 /* Set by a thread that is ending the process, and cleared by ours when all is told. */
 static _Atomic(enum mw_process_state) ending;
@@ -100,7 +101,7 @@ static void tell(struct episode *episode)
         return;
     struct mw_failure failure = episode->failure;
     mw_unlock(&lock);
-    mw_neighbours_apply(&failure);
+    mw_neighbours_apply(&query, &failure);
     failure.cause = mw_cause_of(record, &failure);
 
     mw_lock(&lock);
@@ -151,16 +152,16 @@ static void advance(struct mw_account *account)
 
     if (episode->phase == SUSPECT && age >= SUSPECT_MS)
         go_on(episode, SUSPECT, CLOSED);
-    if (episode->phase != PENDING)
+    if (episode->phase != PENDING || account->waiters)
         return;
     if (launches_since(account) >= LAUNCHES_OF_A_LIVELY_JOB) {
         go_on(episode, PENDING, SUSPECT);
         mw_recorder_note_news();
     } else if (age >= GRACE_MS && !is_freeing(account)) {
         tell(episode);
-    } else if (age >= ASK_NVML_AFTER_MS && !episode->has_asked && !mw_neighbours_are_awaited()) {
+    } else if (age >= ASK_NVML_AFTER_MS && !episode->has_asked && !query.asking) {
         episode->has_asked = true;
-        mw_neighbours_ask(account);
+        mw_nvml_ask(&query, account);
     }
 }
 
@@ -179,10 +180,8 @@ static void conclude(struct mw_account *account)
     if (episode->phase != PENDING && !(episode->phase == SUSPECT && ends_badly))
         return;
     if (!episode->has_asked)
-        mw_neighbours_ask(account);
-    uint64_t deadline = mw_milliseconds() + LONGEST_NVML_WAIT_MS;
-    while (mw_neighbours_are_awaited() && mw_milliseconds() < deadline)
-        mw_sleep_microseconds(1000);
+        mw_nvml_ask(&query, account);
+    mw_nvml_await(&query, LONGEST_NVML_WAIT_MS);
     tell(episode);
 }
 
@@ -292,7 +291,7 @@ void mw_failure_note(int device, uint64_t request, const char *call)
     mw_unlock(&lock);
     if (!atomic_exchange(&has_exit_handler, true))
         (void)on_exit(at_exit, NULL);
-    if (needs_thread && !mw_start_thread(run, "memweir-oom")) {
+    if (needs_thread && !mw_start_thread(run, NULL, "memweir-oom")) {
         /* With no thread to wait for a recovery, it is better told than lost. */
         tell(&episodes[device]);
         has_thread = false;

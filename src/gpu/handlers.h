@@ -46,6 +46,10 @@ CUresult mw_on_pool_alloc(struct mw_call *call);
 CUresult mw_on_pool_create(struct mw_call *call);
 CUresult mw_on_pool_destroy(struct mw_call *call);
 
+/* arrays.c */
+CUresult mw_on_array_create(struct mw_call *call);
+CUresult mw_on_array_destroy(struct mw_call *call);
+
 /* physical.c */
 CUresult mw_on_physical_alloc(struct mw_call *call);
 CUresult mw_on_physical_retain(struct mw_call *call);

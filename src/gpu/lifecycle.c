@@ -2,6 +2,8 @@
 #include "gpu/handlers.h"
 #include "gpu/outside.h"
 #include "gpu/pressure.h"
+#include "gpu/reserve.h"
+#include "gpu/spill.h"
 
 enum ending { DESTROY, DETACH, RELEASE, RESET };
 
@@ -62,12 +64,17 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
         mw_context_retire(context);
     if (gone)
         mw_evictions++;
-    if (ended)
+    if (ended) {
         mw_outside_forget(context);
+        mw_spill_forget(context);
+        mw_reserve_forget(context);
+    }
     for (int pool = 0; pool < MW_POOL_COUNT; pool++)
         if (watched->arenas[pool])
             mw_arena_thaw(watched->arenas[pool], gone);
     mw_gate_end_closing(&context->gate);
+    if (gone)
+        mw_reserve_balance(context->account);
 }
 
 static CUresult end_context(struct mw_call *call, enum ending ending)

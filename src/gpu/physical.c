@@ -3,6 +3,7 @@
 #include "gpu/handlers.h"
 #include "gpu/outside.h"
 #include "gpu/pressure.h"
+#include "gpu/rescue.h"
 
 struct memory {
     struct mw_entry entry; /* keyed as in the account */
@@ -56,7 +57,7 @@ CUresult mw_on_physical_alloc(struct mw_call *call)
     if (!account)
         return status;
     uint64_t key = serial++ * 2 + 1;
-    mw_outside_add(account, key, call->arguments[1], NULL);
+    mw_outside_add(account, key, call->arguments[1], MW_PHYSICAL);
     mw_lock(&lock);
     struct memory *memory = mw_table_add(&memories, key);
     if (memory) {
@@ -110,6 +111,7 @@ CUresult mw_on_map(struct mw_call *call)
 {
     CUresult status = mw_retried(call);
 
+    mw_thread_was_refused = false;
     if (status != CUDA_SUCCESS || !mw_gpu_is_tracked())
         return status;
     mw_lock(&lock);

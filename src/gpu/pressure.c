@@ -1,10 +1,18 @@
 #include "gpu/pressure.h"
 
+#include "base/options.h"
 #include "gpu/failure.h"
 #include "gpu/gpu.h"
 #include "gpu/handlers.h"
+#include "gpu/limit.h"
+#include "gpu/outside.h"
+#include "gpu/rescue.h"
+#include "gpu/reserve.h"
 
-enum { MOST_SHORT_ROUNDS = 256 };
+enum { MOST_SHORT_ROUNDS = 256, MOST_YIELDS = 5 };
+
+/* For a call that does not say what it needs. Each further try gets four times as much. */
+#define FIRST_GUESS (16 * MW_MIB)
 
 _Atomic(uint64_t) mw_evictions;
 
@@ -33,9 +41,40 @@ uint64_t mw_release_cache(int device, uint64_t bytes)
     return released;
 }
 
-/* How much must be released before `size` fits. */
-static uint64_t shortfall(const struct mw_context *current, int device, uint64_t size)
+int mw_device_meant(int device)
 {
+    const struct mw_context *current = device == MW_CURRENT_DEVICE ? mw_current_context() : NULL;
+
+    if (device != MW_CURRENT_DEVICE)
+        return device;
+    return current ? current->device : MW_EVERY_DEVICE;
+}
+
+bool mw_begin_allocation(struct mw_account *account, uint64_t size)
+{
+    if (MW_LIKELY(!mw_config.reserve.amount && !mw_config.limit.amount) || !account || !size)
+        return true;
+    mw_reserve_begin(account);
+    if (!mw_limit_claim(account, size))
+        return false;
+    /* Taking the new memory first leaves no gap, but must not pass the limit even for a moment. */
+    if (mw_config.limit.amount)
+        mw_reserve_yield(account,
+                         mw_excess(mw_reserve_stock(account) + size, mw_limit_room(account)));
+    return true;
+}
+
+void mw_end_allocation(struct mw_account *account)
+{
+    mw_limit_settle();
+    if (MW_UNLIKELY(mw_config.reserve.amount))
+        mw_reserve_balance(account);
+}
+
+/* How much must be released before `size` fits on the card. */
+static uint64_t shortfall(int device, uint64_t size)
+{
+    const struct mw_context *current = mw_current_context();
     size_t available, total;
 
     if (size == MW_UNKNOWN_SIZE)
@@ -48,23 +87,46 @@ static uint64_t shortfall(const struct mw_context *current, int device, uint64_t
     return mw_max(mw_excess(size, available), 1);
 }
 
+/* The stock goes before the cache, since it was kept for this. A neighbour may take what is given
+ * up, so a few tries must do. */
+static bool yield_stock(struct mw_retry *retry, struct mw_account *account, uint64_t lacking)
+{
+    uint64_t stock = account ? mw_reserve_stock(account) : 0;
+
+    if (!stock || retry->yields == MOST_YIELDS)
+        return false;
+    if (retry->size == MW_UNKNOWN_SIZE)
+        lacking = FIRST_GUESS << 2 * retry->yields;
+    else if (lacking > stock + mw_account_usage(account).cached)
+        return false;
+    retry->yields++;
+    return mw_reserve_yield(account, lacking);
+}
+
 bool mw_relieve_pressure(struct mw_retry *retry, CUresult status)
 {
     MW_KEEP_ERRNO;
 
+    mw_limit_settle();
     if (status != CUDA_ERROR_OUT_OF_MEMORY) {
         mw_note_status(status);
         return false;
     }
-    const struct mw_context *current = mw_current_context();
-    int device = retry->device;
-    if (device == MW_CURRENT_DEVICE)
-        device = current ? current->device : MW_EVERY_DEVICE;
-    uint64_t lacking = shortfall(current, device, retry->size);
-    if (!lacking)
+    int device = mw_device_meant(retry->device);
+    struct mw_account *account = mw_account_of(device);
+    uint64_t lacking = shortfall(device, retry->size);
+    if (!lacking || (account && retry->size > mw_limit_of(account)))
         return false;
+    uint64_t over_limit = account ? mw_excess(retry->size, mw_limit_room(account)) : 0;
+    if (!over_limit && yield_stock(retry, account, lacking))
+        return true;
+
+    lacking = mw_max(lacking, over_limit);
+    mw_thread_is_making_room = true;
+    uint64_t released = mw_release_cache(device, lacking);
+    mw_thread_is_making_room = false;
     /* A busy thread beside us would give a reason for ever. */
-    if (mw_release_cache(device, lacking) < lacking && ++retry->short_rounds > MOST_SHORT_ROUNDS)
+    if (released < lacking && ++retry->short_rounds > MOST_SHORT_ROUNDS)
         return false;
 
     /* Another thread's eviction is as good a reason to try again as our own. So is its hit: that
@@ -78,26 +140,33 @@ bool mw_relieve_pressure(struct mw_retry *retry, CUresult status)
 static CUresult repeat(const struct mw_call *call, int device, uint64_t size)
 {
     struct mw_retry retry = mw_retry_on(device, size);
+    struct mw_account *account = size ? mw_account_of(mw_device_meant(device)) : NULL;
     CUresult status;
 
     do
-        status = mw_driver_call(call);
+        status = mw_begin_allocation(account, mw_growth_by(call, account, size))
+                     ? mw_driver_call(call)
+                     : CUDA_ERROR_OUT_OF_MEMORY;
     while (mw_should_retry(&retry, status));
     return status;
 }
 
 CUresult mw_note_outcome(const struct mw_call *call, CUresult status, int device, uint64_t size)
 {
-    if (MW_LIKELY(status != CUDA_ERROR_OUT_OF_MEMORY))
-        return status;
-    const struct mw_context *current = device == MW_CURRENT_DEVICE ? mw_current_context() : NULL;
-    mw_failure_note(current ? current->device : device, size, mw_entry_points[call->id].base);
+    if (MW_UNLIKELY(status == CUDA_ERROR_OUT_OF_MEMORY))
+        mw_failure_note(mw_device_meant(device), size, mw_entry_points[call->id].base);
     return status;
 }
 
 CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t size)
 {
-    return mw_note_outcome(call, repeat(call, device, size), device, size);
+    struct mw_rescue rescue = mw_rescue_on(device, size);
+    CUresult status;
+
+    do
+        status = repeat(call, device, size);
+    while (mw_should_wait(&rescue, status));
+    return mw_note_outcome(call, status, device, size);
 }
 
 CUresult mw_retried(struct mw_call *call)
@@ -121,12 +190,16 @@ CUresult mw_memory_info(size_t *available, size_t *total)
     CUresult status = MW_REAL(cuMemGetInfo_v2)(available, total);
     const struct mw_context *current = status == CUDA_SUCCESS ? mw_current_context() : NULL;
 
-    if (!current || !available)
+    if (!current)
         return mw_note_status(status);
-    MW_EACH_CONTEXT (context)
-        if (context->device == current->device)
-            *available += mw_arena_stats(mw_device_arena(context)).idle;
+    struct mw_account *account = current->account;
+    uint64_t ceiling = account && mw_config.limit.amount ? mw_limit_of(account) : current->capacity;
     if (total)
-        *available = mw_min(*available, *total);
+        *total = mw_config.limit.amount ? mw_min(*total, ceiling) : *total;
+    if (!available)
+        return status;
+    if (account)
+        *available = mw_min(*available + mw_reserve_stock(account), mw_limit_room(account));
+    *available = mw_min(*available + mw_gpu_stats(current->device).idle, total ? *total : ceiling);
     return status;
 }

@@ -29,11 +29,12 @@ struct mw_retry {
     uint64_t evictions;    /* before the last attempt */
     uint64_t hits;         /* likewise, but 0 for the first */
     unsigned short_rounds; /* in which less could be released than was lacking */
+    unsigned yields;       /* of the reserve's stock */
 };
 
 static inline struct mw_retry mw_retry_on(int device, uint64_t size)
 {
-    return (struct mw_retry){device, size, mw_evictions, 0, 0};
+    return (struct mw_retry){device, size, mw_evictions, 0, 0, 0};
 }
 
 /* Releases what the call lacked, and returns whether the cache may be why it failed. */
@@ -47,7 +48,18 @@ static inline bool mw_should_retry(struct mw_retry *retry, CUresult status)
 /* Passes on the last `status` of a call. If that is out of memory, a verdict may follow. */
 CUresult mw_note_outcome(const struct mw_call *call, CUresult status, int device, uint64_t size);
 
-/* Makes an intercepted call in that pattern, and notes its outcome. */
+/* Resolves MW_CURRENT_DEVICE. With no context current, that is MW_EVERY_DEVICE. */
+int mw_device_meant(int device);
+
+struct mw_account;
+
+/* These bracket a driver call that takes `size` of device memory, for --reserve and --limit. The
+ * first says whether it may be made. The second comes once the memory is counted. */
+bool mw_begin_allocation(struct mw_account *account, uint64_t size);
+void mw_end_allocation(struct mw_account *account);
+
+/* Makes an intercepted call in that pattern, waits if --oom-wait says so, and notes the outcome.
+ * With a size and a device, it begins an allocation. */
 CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t size);
 
 struct mw_context;

@@ -2,13 +2,13 @@
 
 #include <string.h>
 
+#include "base/options.h"
+#include "gpu/limit.h"
 #include "gpu/outside.h"
+#include "gpu/reserve.h"
 #include "record/own.h"
 #include "record/sites.h"
 #include "record/verdict.h"
-
-/* Without NVML, this much of what is not counted is taken for the process's own. */
-#define USUAL_OVERHEAD (768 * MW_MIB)
 
 enum { SPIKE_MS = 2000, ROUNDS_OF_A_LOOP = 3 };
 
@@ -102,33 +102,32 @@ static uint64_t settled_level(const struct mw_account *account, const struct mw_
     return 0;
 }
 
-static void survey_card(struct mw_account *account, struct mw_failure *failure)
+static void note_settings(struct mw_account *account, struct mw_failure *failure)
 {
-    struct mw_visit visit;
-    size_t available;
-
-    if (!mw_account_survey(account, &available))
-        return;
-    failure->total = account->capacity;
-    failure->available = available;
-    MW_EACH_CONTEXT (context) {
-        if (context->device == account->device && mw_visit_begin(&visit, context)) {
-            failure->cached = mw_outside_pools_idle(account->device);
-            mw_visit_end(&visit);
-            break;
-        }
-    }
+    failure->limit = mw_config.limit.amount ? mw_limit_of(account) : 0;
+    failure->reserve = mw_reserve_of(account);
+    failure->spilled = account->spilled;
+    failure->controls = (mw_config.arena == MW_ARENA_PACKED ? MW_USES_PACKED : 0) |
+                        (mw_config.oom_wait_ms ? MW_USES_WAIT : 0) |
+                        (mw_config.spill.amount ? MW_USES_SPILL : 0) |
+                        (mw_config.torch ? MW_USES_TORCH : 0);
 }
 
 void mw_snapshot_failure(struct mw_account *account, struct mw_failure *failure)
 {
     const struct mw_record *record = mw_own_record();
+    size_t available;
 
     failure->ms = mw_elapsed_ms();
     failure->device = (uint64_t)account->device;
     failure->managed = account->managed;
-    survey_card(account, failure);
-    failure->cached += mw_account_usage(account).cached;
+    note_settings(account, failure);
+    if (mw_account_survey(account, &available)) {
+        failure->total = account->capacity;
+        failure->available = available;
+    }
+    failure->cached = mw_account_usage(account).cached + mw_outside_pools_idle(account) +
+                      mw_reserve_stock(account);
     mw_snapshot_record(false);
 
     mw_lock(&tally_lock);
@@ -140,8 +139,7 @@ void mw_snapshot_failure(struct mw_account *account, struct mw_failure *failure)
     mw_lock(&account->lock);
     failure->peak = account->peak;
     failure->peak_ms = account->peak_ms;
-    failure->overhead =
-        mw_min(mw_min(rest, account->first_uncounted), mw_min(USUAL_OVERHEAD, failure->total / 8));
+    failure->overhead = mw_min(rest, mw_max(account->overhead, mw_account_usual_overhead(account)));
     failure->others = rest - failure->overhead;
     failure->others_rise = mw_excess(rest, account->first_uncounted);
     failure->settled = settled_level(account, failure);

@@ -38,7 +38,8 @@ static void *run(void *unused)
             break;
         expire_all();
         MW_EACH_ACCOUNT(account)
-        account->wants_survey = mw_config.record;
+        account->wants_survey =
+            mw_config.record || mw_config.limit.amount || mw_config.reserve.amount;
     }
     return unused;
 }
@@ -56,5 +57,5 @@ void mw_timer_start(void)
     static atomic_bool started;
 
     if (!atomic_exchange(&started, true) && atexit(stop) == 0)
-        mw_start_thread(run, "memweir-gpu");
+        mw_start_thread(run, NULL, "memweir-gpu");
 }

@@ -1,8 +1,10 @@
 #include "gpu/upstream.h"
 
+#include "base/options.h"
 #include "base/system.h"
 #include "gpu/context.h"
 #include "gpu/pressure.h"
+#include "gpu/reserve.h"
 
 #define MOST_HEADROOM (512 * MW_MIB)
 
@@ -38,15 +40,19 @@ static void end_quiet(void *owner)
 
 static int device_alloc(void *owner, uint64_t size, uint64_t *address)
 {
-    (void)owner;
     mw_thread_misses++;
+    if (!mw_begin_allocation(context_of(owner)->account, size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     return MW_REAL(cuMemAlloc_v2)(address, size);
 }
 
 static int device_free(void *owner, uint64_t address)
 {
-    (void)owner;
-    return mw_note_status(MW_REAL(cuMemFree_v2)(address));
+    CUresult status = mw_note_status(MW_REAL(cuMemFree_v2)(address));
+
+    if (status == CUDA_SUCCESS && mw_config.reserve.amount)
+        mw_reserve_balance(context_of(owner)->account);
+    return status;
 }
 
 static int device_evict(void *owner, uint64_t address)
@@ -65,7 +71,9 @@ static uint64_t device_lacks_headroom(void *owner)
 
     if (!mw_context_memory(context_of(owner), &available, &total))
         return 0;
-    return mw_excess(mw_min(total / 16, MOST_HEADROOM), available);
+    const struct mw_account *account = context_of(owner)->account;
+    return mw_excess(mw_min(total / 16, MOST_HEADROOM),
+                     available + (account ? mw_reserve_stock(account) : 0));
 }
 
 const struct mw_upstream mw_device_upstream = {

@@ -96,7 +96,7 @@ void mw_purger_poll(const void *caller)
     } else if (!is_glibc(caller) &&
                atomic_compare_exchange_strong(&state, &(int){ABSENT}, RUNNING)) {
         next_poll_ms = now + POLL_MS;
-        if (!mw_start_thread(run, "memweir-host"))
+        if (!mw_start_thread(run, NULL, "memweir-host"))
             state = ABSENT;
     }
 }

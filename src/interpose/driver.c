@@ -3,6 +3,7 @@
 
 #include "gpu/device.h"
 #include "gpu/handlers.h"
+#include "gpu/limit.h"
 #include "gpu/pinned.h"
 #include "gpu/pointers.h"
 #include "gpu/pressure.h"
@@ -27,6 +28,11 @@ MW_EXPORT CUresult cuMemFree_v2(CUdeviceptr pointer)
 MW_EXPORT CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
 {
     return mw_memory_info(available, total);
+}
+
+MW_EXPORT CUresult cuDeviceTotalMem_v2(size_t *total, int device)
+{
+    return mw_total_memory(total, device);
 }
 
 MW_EXPORT CUresult cuMemAllocHost_v2(void **out, size_t size)

@@ -5,6 +5,7 @@
 
 #include "base/objects.h"
 #include "base/options.h"
+#include "base/torch.h"
 #include "gpu/gpu.h"
 #include "gpu/routes.h"
 #include "host/cxx_runtime.h"
@@ -37,6 +38,10 @@ struct mw_decision mw_decide_dlopen(const char *path, int flags, const void *cal
 {
     if (path && *path && !(flags & RTLD_NOLOAD) && mw_config.host != MW_HOST_OFF)
         prepare_for_module(path, flags, caller);
+    /* The environment does not exist yet at our start, and a script may set it before its import.
+     */
+    if (mw_config.torch && path && (strstr(path, "torch") || strstr(path, "libcuda.so")))
+        mw_torch_export(mw_config.torch);
     /* A deep-bound library finds the real dlsym and the real driver. */
     if (path && flags & RTLD_DEEPBIND)
         mw_gpu_stop_caching();

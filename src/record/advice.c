@@ -1,4 +1,6 @@
 /* The diagnosis and the next step, one sentence each. */
+#include <string.h>
+
 #include "record/verdict.h"
 
 static uint64_t needed(const struct mw_failure *failure)
@@ -52,6 +54,8 @@ void mw_add_diagnosis(struct mw_text *text, const struct mw_record *record,
         mw_text_add(text, "simply full: this process needs %s %s",
                     failure->request ? "at least" : "more than",
                     MW_SIZE(needed(failure) + failure->overhead));
+        if (mw_is_at_limit(failure))
+            mw_text_add(text, ", which is over its --limit");
         if (record->sites[failure->site].traits & MW_IN_OPTIMIZER)
             mw_text_add(text, "; the forward pass fitted, but the optimizer's state does not");
         break;
@@ -86,8 +90,67 @@ static const char *next_step(const struct mw_record *record, const struct mw_fai
     }
 }
 
+/* Rounded up to a figure that one would type. */
+static void add_option(struct mw_text *text, const char *name, uint64_t bytes)
+{
+    bytes = mw_min(bytes, INT64_MAX);
+    if (bytes > 4 * MW_GIB)
+        mw_text_add(text, "--%s=%luG", name, mw_round_up(bytes, MW_GIB) / MW_GIB);
+    else
+        mw_text_add(text, "--%s=%luM", name, mw_round_up(mw_max(bytes, 1), 128 * MW_MIB) / MW_MIB);
+}
+
+static void add_cure_for_neighbours(struct mw_text *text, const struct mw_failure *failure)
+{
+    /* A reserve can be had only if the memory was free at the start. */
+    bool was_free = failure->others_rise >= mw_excess(failure->request, failure->available);
+
+    if (failure->total && was_free && failure->reserve < needed(failure)) {
+        mw_text_add(text, "claim the memory at the start with ");
+        add_option(text, "reserve", needed(failure));
+        mw_text_add(text, " or more, or ");
+    }
+    if (!(failure->controls & MW_USES_WAIT))
+        mw_text_add(text, "wait for it with --oom-wait=10min, or ");
+}
+
+/* Only cuMemAlloc is spilled, and only a small part of a job is worth it. */
+static bool spill_would_help(const struct mw_failure *failure)
+{
+    return strcmp(failure->call, "cuMemAlloc") == 0 &&
+           failure->request + failure->spilled <= failure->total / 2;
+}
+
+static void add_cure_for_tightness(struct mw_text *text, const struct mw_record *record,
+                                   const struct mw_failure *failure)
+{
+    uint64_t lacking = mw_excess(failure->request, failure->available);
+    bool adds_state = record->sites[failure->site].traits & (MW_IN_OPTIMIZER | MW_IN_LOADING);
+
+    if (mw_is_at_limit(failure))
+        mw_text_add(text, "raise --limit, or ");
+    else if (failure->framework == MW_PYTORCH && !(failure->controls & MW_USES_TORCH) &&
+             !adds_state && lacking <= failure->pooled / 10)
+        mw_text_add(text, "free what is stranded in PyTorch's cache with --torch=direct or "
+                          "--torch=expandable, or ");
+    else if (!(failure->controls & MW_USES_PACKED) && failure->request &&
+             failure->cached >= mw_max(lacking, failure->total / 100))
+        mw_text_add(text, "win back what rounding takes with --arena=packed, or ");
+}
+
 void mw_add_next_step(struct mw_text *text, const struct mw_record *record,
                       const struct mw_failure *failure)
 {
+    bool is_tight = failure->cause == MW_CAUSE_FULL || failure->cause == MW_CAUSE_SPIKE;
+
+    if (failure->cause == MW_CAUSE_NEIGHBOUR)
+        add_cure_for_neighbours(text, failure);
+    if (is_tight)
+        add_cure_for_tightness(text, record, failure);
     mw_text_add(text, "%s", next_step(record, failure));
+    if (is_tight && spill_would_help(failure)) {
+        mw_text_add(text, "; ");
+        add_option(text, "spill", failure->request + failure->spilled);
+        mw_text_add(text, " would have served this request, slowly");
+    }
 }

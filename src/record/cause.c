@@ -12,9 +12,19 @@ const char *mw_cause_name(uint64_t cause)
     return names[cause < MW_CAUSE_COUNT ? cause : 0];
 }
 
+bool mw_is_at_limit(const struct mw_failure *failure)
+{
+    uint64_t own = failure->live + failure->pooled + failure->cached + failure->overhead;
+
+    return failure->limit && failure->request &&
+           failure->request + 2 * MW_MIB > mw_excess(failure->limit, own);
+}
+
 static bool is_spike(const struct mw_record *record, const struct mw_failure *failure)
 {
-    uint64_t room = mw_excess(failure->total, failure->others + failure->overhead);
+    uint64_t ceiling =
+        mw_is_at_limit(failure) ? failure->limit : mw_excess(failure->total, failure->others);
+    uint64_t room = mw_excess(ceiling, failure->overhead);
 
     /* Weights and optimizer state come as fast as a spike does, but they stay. */
     return !(record->sites[failure->site].traits & (MW_IN_OPTIMIZER | MW_IN_LOADING)) &&
@@ -32,6 +42,11 @@ enum mw_cause mw_cause_of(const struct mw_record *record, const struct mw_failur
         return own || !strstr(failure->call, "Ctx") ? MW_CAUSE_UNKNOWN : MW_CAUSE_NEIGHBOUR;
     if (failure->request > total || (!own && !others_matter && lacking))
         return MW_CAUSE_TOO_LARGE;
+    if (mw_is_at_limit(failure)) {
+        if (failure->growth >= mw_max(failure->request, failure->limit / 20))
+            return MW_CAUSE_GROWTH;
+        return is_spike(record, failure) ? MW_CAUSE_SPIKE : MW_CAUSE_FULL;
+    }
     /* The request seems to fit, so what ran out is not the card's memory. */
     if (failure->available >= failure->request + mw_max(total / 10, 8 * MW_MIB) &&
         (failure->request || failure->available >= 2 * MW_GIB))

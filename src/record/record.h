@@ -121,6 +121,8 @@ enum mw_cause {
     MW_CAUSE_COUNT,
 };
 
+enum mw_control { MW_USES_PACKED = 1, MW_USES_WAIT = 2, MW_USES_SPILL = 4, MW_USES_TORCH = 8 };
+
 /* The GPU at the moment that a call ran out of its memory. */
 struct mw_failure {
     uint64_t ms;
@@ -150,6 +152,10 @@ struct mw_failure {
     char call[40];
     struct mw_holder holders[MW_TOP_HOLDERS];          /* largest first; unused ones are zero */
     struct mw_neighbour neighbours[MW_TOP_NEIGHBOURS]; /* the same */
+
+    uint64_t limit, reserve; /* 0 if there is none */
+    uint64_t spilled;
+    uint64_t controls; /* the other options that were on */
 };
 
 struct mw_bad_free {

@@ -71,9 +71,12 @@ static void add_own_share(struct mw_text *text, const struct mw_failure *failure
                 failure->others_are_measured ? "" : "about ", MW_SIZE(failure->overhead));
     if (failure->managed)
         mw_text_add(text, "; %s is managed memory", MW_SIZE(failure->managed));
+    if (failure->spilled)
+        mw_text_add(text, "; %s more was spilled", MW_SIZE(failure->spilled));
     if (failure->pooled)
-        mw_text_add(text, "\n                memweir cannot see how much of %s's cache is in use",
-                    mw_framework_name(failure->framework));
+        mw_text_add(text, "\n                memweir cannot see how much of %s's cache is in use%s",
+                    mw_framework_name(failure->framework),
+                    failure->framework == MW_PYTORCH ? "; with --torch=direct it can" : "");
 }
 
 static void add_others(struct mw_text *text, const struct mw_failure *failure)
@@ -108,6 +111,8 @@ void mw_add_facts(struct mw_text *text, const struct mw_record *record,
     if (failure->total) {
         mw_text_add(text, "\n  the GPU:      %s free of %s", MW_SIZE(failure->available),
                     MW_SIZE(failure->total));
+        if (failure->limit)
+            mw_text_add(text, "; --limit allows this process %s", MW_SIZE(failure->limit));
         add_own_share(text, failure);
         add_others(text, failure);
     }

@@ -1,11 +1,16 @@
 /* Why a GPU ran out of memory, in words. Nothing here allocates or takes a lock. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/text.h"
 #include "record/record.h"
 
 /* Weighs the failure's figures. */
 enum mw_cause mw_cause_of(const struct mw_record *record, const struct mw_failure *failure);
+
+/* Whether it was --limit that refused the request. */
+bool mw_is_at_limit(const struct mw_failure *failure);
 
 /* "too-large", "neighbour", "spike", "growth", "full" or "unknown". */
 const char *mw_cause_name(uint64_t cause);

@@ -5,6 +5,7 @@
 
 #include "base/message.h"
 #include "base/options.h"
+#include "base/torch.h"
 #include "tool/common.h"
 #include "tool/environment.h"
 #include "tool/launch.h"
@@ -114,6 +115,13 @@ int main(int argc, char **argv)
         if (value && *value)
             require_valid(&mw_options[i], "", mw_options[i].variable, value);
     }
+    mw_config_load();
+    if (mw_reserve_exceeds_limit(&mw_config)) {
+        mw_say("--reserve=%s is above --limit=%s. Lower the reserve, or raise the limit.",
+               getenv("MEMWEIR_RESERVE"), getenv("MEMWEIR_LIMIT"));
+        return MW_STATUS_USAGE;
+    }
+    mw_torch_export(mw_config.torch);
     if (!*argument) {
         mw_say("no command given. Try: memweir python train.py, or memweir --help.");
         return MW_STATUS_USAGE;

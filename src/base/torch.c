@@ -1,0 +1,42 @@
+#include "base/torch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/options.h"
+
+static bool is_set(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value && *value;
+}
+
+static void turn_on_expandable_segments(void)
+{
+    /* PyTorch 2.9 added the shorter name, and reads it only if the longer one is not set. */
+    const char *name = !is_set("PYTORCH_CUDA_ALLOC_CONF") && is_set("PYTORCH_ALLOC_CONF")
+                           ? "PYTORCH_ALLOC_CONF"
+                           : "PYTORCH_CUDA_ALLOC_CONF";
+    const char *given = is_set(name) ? getenv(name) : "";
+    struct mw_text text = {0};
+
+    if (strstr(given, "expandable_segments") || strstr(given, "cudaMallocAsync") ||
+        strlen(given) > sizeof text.chars / 2)
+        return;
+    mw_copy_text(text.chars, sizeof text.chars, given);
+    text.length = strlen(given);
+    mw_text_add(&text, "%sexpandable_segments:True",
+                text.length && given[text.length - 1] != ',' ? "," : "");
+    setenv(name, text.chars, 1);
+}
+
+void mw_torch_export(int mode)
+{
+    MW_KEEP_ERRNO;
+
+    if (mode == MW_TORCH_EXPANDABLE)
+        turn_on_expandable_segments();
+    else if (mode == MW_TORCH_DIRECT && !is_set("PYTORCH_NO_CUDA_MEMORY_CACHING"))
+        setenv("PYTORCH_NO_CUDA_MEMORY_CACHING", "1", 1);
+}
