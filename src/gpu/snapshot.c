@@ -108,9 +108,7 @@ static void note_settings(struct mw_account *account, struct mw_failure *failure
     failure->reserve = mw_reserve_of(account);
     failure->spilled = account->spilled;
     failure->controls = (mw_config.arena == MW_ARENA_PACKED ? MW_USES_PACKED : 0) |
-                        (mw_config.oom_wait_ms ? MW_USES_WAIT : 0) |
-                        (mw_config.spill.amount ? MW_USES_SPILL : 0) |
-                        (mw_config.torch ? MW_USES_TORCH : 0);
+                        (mw_config.oom_wait_ms ? MW_USES_WAIT : 0);
 }
 
 void mw_snapshot_failure(struct mw_account *account, struct mw_failure *failure)

@@ -129,10 +129,8 @@ static void add_cure_for_tightness(struct mw_text *text, const struct mw_record 
 
     if (mw_is_at_limit(failure))
         mw_text_add(text, "raise --limit, or ");
-    else if (failure->framework == MW_PYTORCH && !(failure->controls & MW_USES_TORCH) &&
-             !adds_state && lacking <= failure->pooled / 10)
-        mw_text_add(text, "free what is stranded in PyTorch's cache with --torch=direct or "
-                          "--torch=expandable, or ");
+    else if (failure->framework == MW_PYTORCH && !adds_state && lacking <= failure->pooled / 10)
+        mw_text_add(text, "free what is stranded in PyTorch's cache with --torch=direct, or ");
     else if (!(failure->controls & MW_USES_PACKED) && failure->request &&
              failure->cached >= mw_max(lacking, failure->total / 100))
         mw_text_add(text, "win back what rounding takes with --arena=packed, or ");

@@ -121,7 +121,7 @@ enum mw_cause {
     MW_CAUSE_COUNT,
 };
 
-enum mw_control { MW_USES_PACKED = 1, MW_USES_WAIT = 2, MW_USES_SPILL = 4, MW_USES_TORCH = 8 };
+enum mw_control { MW_USES_PACKED = 1, MW_USES_WAIT = 2 };
 
 /* The GPU at the moment that a call ran out of its memory. */
 struct mw_failure {

@@ -81,6 +81,11 @@ static void add_own_share(struct mw_text *text, const struct mw_failure *failure
 
 static void add_others(struct mw_text *text, const struct mw_failure *failure)
 {
+    if (!failure->others) {
+        mw_text_add(text, "\n  others:       no other process%s",
+                    failure->others_are_measured ? "" : ", it seems");
+        return;
+    }
     mw_text_add(text, "\n  others:       %s%s in other processes",
                 failure->others_are_measured ? "" : "about ", MW_SIZE(failure->others));
     if (!failure->others_are_measured)

@@ -117,7 +117,7 @@ def test_managed_pool_and_mapped_memory_are_counted(verdict):
         "150.0 MiB live, 80.0 MiB cached, about 100.0 MiB context overhead; "
         "10.0 MiB is managed memory"
     )
-    assert lines["others"].startswith("about 0 B")
+    assert lines["others"].startswith("no other process")
     assert verdict("managed_memory_ends_with_its_context")["this process"].startswith("0 B live")
 
 

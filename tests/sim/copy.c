@@ -148,6 +148,12 @@ static CUresult fill(CUdeviceptr dst, size_t pitch, uint32_t value, uint32_t val
     return submit(stream, &work, timing, timing == SYNC && (to.host || to.sync_memops));
 }
 
+static CUresult write_value(CUstream stream, CUdeviceptr address, uint32_t value, unsigned flags)
+{
+    REQUIRE(flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
+    return fill(address, 0, value, 4, 1, 1, stream, ASYNC);
+}
+
 static CUresult write_values(CUstream stream, unsigned count,
                              const CUstreamBatchMemOpParams *operations, unsigned flags)
 {
@@ -155,7 +161,7 @@ static CUresult write_values(CUstream stream, unsigned count,
     for (const CUstreamBatchMemOpParams *each = operations; each < operations + count; each++) {
         if (each->operation != CU_STREAM_MEM_OP_WRITE_VALUE_32)
             return CUDA_ERROR_NOT_SUPPORTED;
-        TRY(fill(each->writeValue.address, 0, each->writeValue.value, 4, 1, 1, stream, ASYNC));
+        TRY(write_value(stream, each->writeValue.address, each->writeValue.value, 0));
     }
     return CUDA_SUCCESS;
 }
@@ -164,6 +170,10 @@ static CUresult write_values(CUstream stream, unsigned count,
 #define BATCH (CUstream stream, unsigned count, CUstreamBatchMemOpParams *batch, unsigned flags)
 STREAM_CALL(cuStreamBatchMemOp, _ptsz, BATCH, write_values(ON(stream), count, batch, flags))
 STREAM_CALL(cuStreamBatchMemOp_v2, _ptsz, BATCH, write_values(ON(stream), count, batch, flags))
+
+#define WRITE (CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags)
+STREAM_CALL(cuStreamWriteValue32, _ptsz, WRITE, write_value(ON(stream), address, value, flags))
+STREAM_CALL(cuStreamWriteValue32_v2, _ptsz, WRITE, write_value(ON(stream), address, value, flags))
 
 #define COPIES(plain, async, to, dst_type, from, src_type)                                \
     STREAM_CALL(plain, _ptds, (dst_type dst, src_type src, size_t size),                  \

@@ -104,3 +104,15 @@ Test(sizes, anything_else_is_refused)
     for (size_t i = 0; i < MW_COUNT(bad); i++)
         cr_assert_eq(bytes_of(bad[i]), UINT64_MAX, "%s", bad[i]);
 }
+
+Test(times, are_taken_as_people_type_them)
+{
+    const char *const ninety_seconds[] = {"90", "90s", "90000ms", "1.5m", "1.5 MIN", "0.025h"};
+    const char *const bad[] = {"", "s", "-1", "1w", "10:00", "1e3", "99999999999999999d"};
+    uint64_t ms;
+
+    for (size_t i = 0; i < MW_COUNT(ninety_seconds); i++)
+        cr_assert(mw_time_parse(ninety_seconds[i], &ms) && ms == 90000, "%s", ninety_seconds[i]);
+    for (size_t i = 0; i < MW_COUNT(bad); i++)
+        cr_assert_not(mw_time_parse(bad[i], &ms), "%s", bad[i]);
+}

@@ -91,6 +91,35 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
     return NVML_ERROR_NOT_FOUND;
 }
 
+/* "domain:bus:device.function", where the bus is the card's number plus one. */
+nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *id, nvmlDevice_t *device)
+{
+    ENTER(id && device && strchr(id, ':'));
+    unsigned card = (unsigned)strtoul(strchr(id, ':') + 1, NULL, 16) - 1;
+    return card < (unsigned)sim_card_count() ? nvmlDeviceGetHandleByIndex_v2(card, device)
+                                             : NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *version)
+{
+    return cuDriverGetVersion(version) ? NVML_ERROR_INVALID_ARGUMENT : NVML_SUCCESS;
+}
+
+/* The cards have no NVLink. */
+nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned link,
+                                                 nvmlIntNvLinkDeviceType_t *type)
+{
+    ENTER(type && link < NVML_NVLINK_MAX_LINKS && card_of(device) >= 0);
+    return NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned link,
+                                                 nvmlPciInfo_t *pci)
+{
+    ENTER(pci && link < NVML_NVLINK_MAX_LINKS && card_of(device) >= 0);
+    return NVML_ERROR_NOT_SUPPORTED;
+}
+
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
     ENTER(memory && card_of(device) >= 0);
@@ -124,6 +153,18 @@ static nvmlReturn_t list(nvmlDevice_t device, bool graphics, unsigned *count,
                                               .gpuInstanceId = UINT32_MAX,
                                               .computeInstanceId = UINT32_MAX};
     return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned *count,
+                                                  nvmlProcessInfo_v1_t *processes)
+{
+    nvmlProcessInfo_v2_t longer[sizeof((struct sim_card){0}.users) / sizeof(struct sim_card_user)];
+
+    ENTER(count && card_of(device) >= 0);
+    nvmlReturn_t status = list(device, false, count, processes ? longer : NULL);
+    for (unsigned i = 0; status == NVML_SUCCESS && processes && i < *count; i++)
+        processes[i] = (nvmlProcessInfo_v1_t){longer[i].pid, longer[i].usedGpuMemory};
+    return status;
 }
 
 #define LISTING(name, graphics)                                                              \
