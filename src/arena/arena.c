@@ -208,7 +208,7 @@ void mw_arena_cache_and_trim(struct mw_arena *arena, struct mw_block *block)
 {
     arena->clock_ms = arena->upstream->milliseconds();
     mw_ledger_begin_idle(arena, block);
-    mw_evict_after_free(arena);
+    mw_evict_after_settle(arena);
     mw_biased_unlock(&arena->lock);
 }
 

@@ -13,6 +13,8 @@ struct mw_upstream {
     int (*evict)(void *owner, uint64_t address);
     /* Waits as a real free would. False means that the block must really be freed. */
     bool (*settle)(void *owner);
+    /* It may order later work after the pending work instead, so a free must not block. */
+    bool settle_may_not_wait;
     /* True if no work is pending, and then none starts until end_quiet. Never blocks. */
     bool (*begin_quiet)(void *owner);
     void (*end_quiet)(void *owner);
@@ -30,6 +32,20 @@ struct mw_arena_stats {
     uint64_t idle;            /* the part of `held` that eviction would return */
     uint64_t cached;          /* that, or the sum of the idle blocks if it is more */
 };
+
+static inline void mw_add_stats(struct mw_arena_stats *sum, struct mw_arena_stats more)
+{
+    sum->requests += more.requests;
+    sum->hits += more.hits;
+    sum->frees_cached += more.frees_cached;
+    sum->evictions += more.evictions;
+    sum->live += more.live;
+    sum->peak_live += more.peak_live;
+    sum->held += more.held;
+    sum->peak_held += more.peak_held;
+    sum->idle += more.idle;
+    sum->cached += more.cached;
+}
 
 struct mw_arena;
 

@@ -14,6 +14,9 @@
 /* How long an eviction is remembered, and how long earned memory may lie idle. */
 enum { MW_IDLE_LIFETIME_MS = 28000 };
 
+/* A look at a busy GPU takes time, so frees that do not wait look only this often. */
+enum { MW_BUSY_PAUSE_MS = 50 };
+
 struct mw_budget {
     uint64_t base;
     bool learns;

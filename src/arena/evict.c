@@ -66,20 +66,37 @@ static bool is_over_budget(const struct mw_arena *arena)
            mw_budget_idle_limit(&arena->budget, stats->held - stats->idle, stats->peak_live);
 }
 
-void mw_evict_after_free(struct mw_arena *arena)
+static bool has_too_many_small(const struct mw_arena *arena)
+{
+    return arena->small_held - arena->small_in_use > arena->budget.small_idle_limit;
+}
+
+static void note_free(struct mw_arena *arena)
 {
     if (exceeds_base(arena)) {
         arena->clock_ms = arena->upstream->milliseconds();
         mw_budget_note_need(&arena->budget, arena->clock_ms);
     }
     mw_budget_note_small(&arena->budget, arena->small_in_use, arena->stats.peak_live);
-    while (arena->small_held - arena->small_in_use > arena->budget.small_idle_limit &&
-           evict(arena, mw_idle_least_useful_small(&arena->idle)))
+}
+
+/* A step for while_quiet(), which does all at once. */
+static bool trim(struct mw_arena *arena, uint64_t unused)
+{
+    (void)unused;
+    while (has_too_many_small(arena) && evict(arena, mw_idle_least_useful_small(&arena->idle)))
         continue;
     while (is_over_budget(arena) && evict_least_useful(arena))
         continue;
     if (exceeds_base(arena))
         keep_headroom(arena);
+    return false;
+}
+
+void mw_evict_after_free(struct mw_arena *arena)
+{
+    note_free(arena);
+    trim(arena, 0);
 }
 
 /* Evicts for as long as `step` says. Returns false, instead, if upstream has work to wait for. */
@@ -97,6 +114,25 @@ static bool while_quiet(struct mw_arena *arena, bool (*step)(struct mw_arena *, 
     }
     mw_biased_lock(&arena->lock);
     return quiet;
+}
+
+static void trim_if_quiet(struct mw_arena *arena)
+{
+    bool may_lack_headroom =
+        exceeds_base(arena) && (arena->missed || arena->stats.held > arena->most_held);
+
+    if ((has_too_many_small(arena) || is_over_budget(arena) || may_lack_headroom) &&
+        arena->clock_ms >= arena->busy_until_ms && !while_quiet(arena, trim, 0))
+        arena->busy_until_ms = arena->clock_ms + MW_BUSY_PAUSE_MS;
+}
+
+void mw_evict_after_settle(struct mw_arena *arena)
+{
+    note_free(arena);
+    if (arena->upstream->settle_may_not_wait)
+        trim_if_quiet(arena);
+    else
+        trim(arena, 0);
 }
 
 static bool shrink_to(struct mw_arena *arena, uint64_t most_held)
@@ -144,6 +180,8 @@ void mw_arena_expire(struct mw_arena *arena)
     arena->clock_ms = arena->upstream->milliseconds();
     if (expired_block(arena, arena->clock_ms))
         while_quiet(arena, expire_one, arena->clock_ms);
+    if (arena->upstream->settle_may_not_wait)
+        trim_if_quiet(arena);
     mw_biased_unlock(&arena->lock);
 }
 

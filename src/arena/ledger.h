@@ -31,6 +31,7 @@ struct mw_arena {
     struct mw_table blocks, pages;
     struct mw_idle idle;
     struct mw_budget budget;
+    uint64_t busy_until_ms;
 };
 
 /* Idle small blocks count even on a page in use: they make the driver open further pages. */
@@ -88,6 +89,7 @@ struct mw_block *mw_ledger_add(struct mw_arena *arena, uint64_t address, uint64_
 void mw_ledger_remove(struct mw_arena *arena, struct mw_block *block);
 void mw_ledger_wipe(struct mw_arena *arena);
 
-/* These two are eviction's, in evict.c. They drop the lock and take it again. */
+/* These three are eviction's, in evict.c. They drop the lock and take it again. */
 void mw_evict_after_free(struct mw_arena *arena);
+void mw_evict_after_settle(struct mw_arena *arena);
 void mw_evict_before_miss(struct mw_arena *arena, uint64_t requested, uint64_t block_size);

@@ -19,9 +19,12 @@ enum {
     CUDA_ERROR_INVALID_VALUE = 1,
     CUDA_ERROR_OUT_OF_MEMORY = 2,
     CUDA_ERROR_NOT_INITIALIZED = 3,
+    CUDA_ERROR_INVALID_CONTEXT = 201,
     CUDA_ERROR_NOT_READY = 600,
+    CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED = 704,
     CUDA_ERROR_STREAM_CAPTURE_INVALIDATED = 901,
     CUDA_ERROR_STREAM_CAPTURE_UNJOINED = 904,
+    CUDA_ERROR_STREAM_CAPTURE_IMPLICIT = 906,
 
     CU_POINTER_ATTRIBUTE_CONTEXT = 1,
     CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
@@ -33,6 +36,7 @@ enum {
     CU_MEMORYTYPE_DEVICE = 2,
     CU_MEM_LOCATION_TYPE_DEVICE = 1,
     CU_MEM_ALLOCATION_TYPE_PINNED = 1,
+    CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3,
     CU_MEMHOSTALLOC_PORTABLE = 1,
     CU_MEMHOSTALLOC_DEVICEMAP = 2,
     CUDA_ARRAY3D_SPARSE = 64,
@@ -62,6 +66,11 @@ enum {
 typedef struct {
     int type, id;
 } CUmemLocation;
+
+typedef struct {
+    CUmemLocation location;
+    int flags;
+} CUmemAccessDesc;
 
 /* Its start, which is all that memweir reads. */
 typedef struct {
@@ -116,6 +125,8 @@ typedef CUresult MW_TYPE(cuCtxPushCurrent_v2)(CUcontext context);
 typedef CUresult MW_TYPE(cuCtxPopCurrent_v2)(CUcontext *context);
 typedef CUresult MW_TYPE(cuCtxSynchronize)(void);
 typedef CUresult MW_TYPE(cuCtxRecordEvent)(CUcontext context, CUevent event);
+typedef CUresult MW_TYPE(cuCtxWaitEvent)(CUcontext context, CUevent event);
+typedef CUresult MW_TYPE(cuDeviceCanAccessPeer)(int *can, int device, int peer);
 typedef CUresult MW_TYPE(cuDeviceGetAttribute)(int *value, int attribute, int device);
 typedef CUresult MW_TYPE(cuDeviceGetDefaultMemPool)(void **pool, int device);
 typedef CUresult MW_TYPE(cuDeviceGetName)(char *name, int capacity, int device);
@@ -125,6 +136,15 @@ typedef CUresult MW_TYPE(cuDevicePrimaryCtxGetState)(int device, unsigned *flags
 typedef CUresult MW_TYPE(cuEventCreate)(CUevent *event, unsigned flags);
 typedef CUresult MW_TYPE(cuEventDestroy_v2)(CUevent event);
 typedef CUresult MW_TYPE(cuEventQuery)(CUevent event);
+typedef CUresult MW_TYPE(cuEventSynchronize)(CUevent event);
+typedef CUresult MW_TYPE(cuMemAddressFree)(CUdeviceptr start, size_t size);
+typedef CUresult MW_TYPE(cuMemAddressReserve)(CUdeviceptr *start, size_t size, size_t alignment,
+                                              CUdeviceptr hint, uint64_t flags);
+typedef CUresult MW_TYPE(cuMemMap)(CUdeviceptr address, size_t size, size_t offset, uint64_t handle,
+                                   uint64_t flags);
+typedef CUresult MW_TYPE(cuMemSetAccess)(CUdeviceptr address, size_t size,
+                                         const CUmemAccessDesc *grants, size_t count);
+typedef CUresult MW_TYPE(cuMemUnmap)(CUdeviceptr address, size_t size);
 typedef CUresult MW_TYPE(cuMemCreate)(uint64_t *handle, size_t size,
                                       const CUmemAllocationProp *properties, uint64_t flags);
 typedef CUresult MW_TYPE(cuMemGetAllocationGranularity)(size_t *size,

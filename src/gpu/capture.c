@@ -3,13 +3,6 @@
 #include "gpu/context.h"
 #include "gpu/handlers.h"
 
-static CUstream stream_of(const struct mw_call *call)
-{
-    CUstream stream = (CUstream)call->arguments[0];
-
-    return !stream && mw_entry_is_per_thread(call->id) ? CU_STREAM_PER_THREAD : stream;
-}
-
 static struct mw_context *context_of(CUstream stream)
 {
     CUcontext handle;
@@ -24,7 +17,7 @@ CUresult mw_on_begin_capture(struct mw_call *call)
     if (!mw_gpu_is_tracked())
         return mw_driver_call(call);
 
-    struct mw_context *context = context_of(stream_of(call));
+    struct mw_context *context = context_of(mw_stream_of(call, 0));
     mw_bypass++;
     MW_EACH_CONTEXT (other)
         if (other == context || !context)
@@ -44,7 +37,7 @@ CUresult mw_on_begin_capture(struct mw_call *call)
 CUresult mw_on_end_capture(struct mw_call *call)
 {
     CUresult status = mw_note_status(mw_driver_call(call));
-    CUstream stream = stream_of(call);
+    CUstream stream = mw_stream_of(call, 0);
     int capturing;
 
     /* An invalidated or unjoined capture ends too. One on the wrong thread or stream does not. */
@@ -78,7 +71,7 @@ CUresult mw_on_wait_event(struct mw_call *call)
     mw_gate_drain(context);
     CUresult status = mw_on_submit(call);
     if (status == CUDA_SUCCESS &&
-        MW_DRIVER(cuStreamIsCapturing)(stream_of(call), &capturing) == CUDA_SUCCESS &&
+        MW_DRIVER(cuStreamIsCapturing)(mw_stream_of(call, 0), &capturing) == CUDA_SUCCESS &&
         capturing != CU_STREAM_CAPTURE_STATUS_NONE)
         context->captured = true;
     return status;

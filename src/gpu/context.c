@@ -24,7 +24,9 @@ static struct mw_context *spare_record(int device, size_t capacity)
     context->capacity = capacity;
     for (int i = 0; i < MW_POOL_COUNT; i++)
         context->pools[i].context = context;
-    context->pools[0].arena = mw_arena_create(&mw_device_upstream, &context->pools[0]);
+    const struct mw_upstream *upstream =
+        mw_config.free == MW_FREE_ORDERED ? &mw_ordered_upstream : &mw_device_upstream;
+    context->pools[0].arena = mw_arena_create(upstream, &context->pools[0]);
     if (!context->pools[0].arena) {
         mw_unmap(context, sizeof *context);
         return NULL;
@@ -78,6 +80,54 @@ void mw_context_retire(struct mw_context *context)
     context->handle = NULL;
 }
 
+struct mw_arena_stats mw_device_stats(const struct mw_context *context)
+{
+    struct mw_arena_stats stats = mw_arena_stats(mw_device_arena(context));
+
+    if (context->packed)
+        mw_add_stats(&stats, mw_packed_stats(context->packed));
+    return stats;
+}
+
+void mw_device_each(const struct mw_context *context, mw_block_visitor *visit, void *data)
+{
+    mw_arena_each(mw_device_arena(context), visit, data);
+    if (context->packed)
+        mw_packed_each(context->packed, visit, data);
+}
+
+bool mw_device_is_settling(const struct mw_context *context)
+{
+    return mw_arena_is_settling(mw_device_arena(context)) ||
+           (context->packed && mw_packed_is_settling(context->packed));
+}
+
+static void set_linked(struct mw_context *context)
+{
+    if (!context && mw_first_context())
+        mw_bypass |= MW_BYPASS_FOR_GOOD;
+    if (!context || context->linked)
+        return;
+    context->linked = true;
+    /* An ordered free holds back only the context's own later work. */
+    mw_order_finish(context);
+}
+
+void mw_context_link(struct mw_context *owner, struct mw_context *user)
+{
+    if (owner && user && user->device < MW_MOST_DEVICES)
+        owner->user_devices |= UINT64_C(1) << user->device;
+    set_linked(user);
+    set_linked(owner);
+}
+
+CUstream mw_stream_of(const struct mw_call *call, int argument)
+{
+    CUstream stream = (CUstream)call->arguments[argument];
+
+    return !stream && mw_entry_is_per_thread(call->id) ? CU_STREAM_PER_THREAD : stream;
+}
+
 static bool is_sticky(CUresult status)
 {
     return status == 226 || status == 700 || status == 702 || status == 710 ||
@@ -127,6 +177,14 @@ struct mw_context *mw_visit_device(struct mw_visit *visit, int device)
         if (context->device == device && mw_visit_begin(visit, context))
             return context;
     return NULL;
+}
+
+void mw_visit_for_memory(struct mw_visit *visit, const struct mw_context *context)
+{
+    if (!context->gate.closing && mw_visit_begin(visit, context))
+        return;
+    *visit = (struct mw_visit){.capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    MW_INSIST(MW_DRIVER(cuThreadExchangeStreamCaptureMode)(&visit->capture_mode));
 }
 
 void mw_visit_end(struct mw_visit *visit)

@@ -2,10 +2,11 @@
  * device, so any thread may walk the list without a lock and counters outlive their context. */
 #pragma once
 
-#include "arena/arena.h"
+#include "arena/packed.h"
 #include "base/lock.h"
 #include "gpu/driver.h"
 #include "gpu/gate.h"
+#include "gpu/order.h"
 
 /* One for each combination of cuMemHostAlloc's three flags, and one for cuMemAllocHost. */
 enum { MW_PINNED_KINDS = 9, MW_POOL_COUNT = 1 + MW_PINNED_KINDS };
@@ -36,6 +37,16 @@ struct mw_context {
     atomic_uint open_captures;
 
     struct mw_pool pools[MW_POOL_COUNT]; /* device memory first */
+
+    /* Made on first use, and kept with its addresses when the record is reused. */
+    _Atomic(struct mw_packed *) packed;
+    atomic_bool cannot_pack;
+    atomic_uint attachments; /* by cuCtxAttach */
+    /* A bit for each device: its linked contexts may have work on this one's blocks; new pages are
+     * opened to it; all pages are. */
+    _Atomic(uint64_t) user_devices, granted_devices, reachable_from;
+
+    struct mw_order order;
 
     struct mw_lock pitch_lock;
     struct mw_table pitches;
@@ -70,16 +81,10 @@ static inline struct mw_arena *mw_device_arena(const struct mw_context *context)
     return atomic_load_explicit(&context->pools[0].arena, memory_order_relaxed);
 }
 
-static inline struct mw_arena_stats mw_device_stats(const struct mw_context *context)
-{
-    return mw_arena_stats(mw_device_arena(context));
-}
-
-static inline void mw_device_each(const struct mw_context *context, mw_block_visitor *visit,
-                                  void *data)
-{
-    mw_arena_each(mw_device_arena(context), visit, data);
-}
+/* These three cover both arenas. */
+struct mw_arena_stats mw_device_stats(const struct mw_context *context);
+void mw_device_each(const struct mw_context *context, mw_block_visitor *visit, void *data);
+bool mw_device_is_settling(const struct mw_context *context);
 
 /* Whether a request may be answered without asking the driver. */
 static inline bool mw_context_may_serve(const struct mw_context *context)
@@ -125,6 +130,12 @@ MW_INLINE struct mw_context *mw_current_context(void)
 /* Makes the record spare. Its blocks must have been dropped. */
 void mw_context_retire(struct mw_context *context);
 
+/* Work of `user`, which is NULL if it is not tracked, is about to touch the owner's blocks. */
+void mw_context_link(struct mw_context *owner, struct mw_context *user);
+
+/* The call's stream argument, with the per-thread meaning of 0 spelt out. */
+CUstream mw_stream_of(const struct mw_call *call, int argument);
+
 /* Passes `status` on. A sticky one marks every live context as failing. */
 CUresult mw_note_status(CUresult status);
 
@@ -157,6 +168,8 @@ struct mw_visit {
 bool mw_visit_begin(struct mw_visit *visit, const struct mw_context *context);
 /* The same for any context of the device, which it returns. NULL if there is none. */
 struct mw_context *mw_visit_device(struct mw_visit *visit, int device);
+/* The same for calls on mapped memory, which work even if the context is ending. */
+void mw_visit_for_memory(struct mw_visit *visit, const struct mw_context *context);
 void mw_visit_end(struct mw_visit *visit);
 
 /* The driver's own free and total memory on the context's device. */

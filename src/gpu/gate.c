@@ -10,20 +10,25 @@ enum { LONGEST_DRAIN_MS = 10000 };
 /* Even on an idle GPU an event takes a moment to complete. */
 enum { EVENT_QUERIES = 3, EVENT_PAUSE_MICROSECONDS = 50 };
 
-bool mw_gate_settle(struct mw_context *context)
+static bool settle_current(struct mw_context *context, bool may_order)
+{
+    return (may_order && mw_order_work(context)) || mw_settle_current(context);
+}
+
+bool mw_gate_settle(struct mw_context *context, bool may_order)
 {
     CUcontext current, owner = context->handle;
 
     if (!mw_context_may_cache(context) || MW_DRIVER(cuCtxGetCurrent)(&current) != CUDA_SUCCESS)
         return false;
     if (current == owner)
-        return mw_settle_current(context);
+        return settle_current(context, may_order);
 
     /* Whether a free works with no usable context current is for the driver to say. */
     const struct mw_context *other = mw_context_find(current);
     if (!other || other->failing || MW_DRIVER(cuCtxPushCurrent_v2)(owner) != CUDA_SUCCESS)
         return false;
-    bool settled = mw_settle_current(context);
+    bool settled = settle_current(context, may_order);
     mw_context_pop();
     return settled;
 }
@@ -35,6 +40,11 @@ static bool is_waiting(const struct mw_context *context)
         if (arena && mw_arena_is_settling(arena))
             return true;
     }
+    /* A packed block's free waits for the peers too. */
+    MW_EACH_CONTEXT (owner)
+        if ((owner == context || context->linked) && owner->packed &&
+            mw_packed_is_settling(owner->packed))
+            return true;
     return context->gate.quiet;
 }
 
@@ -84,17 +94,22 @@ static bool is_idle(const struct mw_context *context)
     return idle;
 }
 
-bool mw_gate_begin_quiet(struct mw_context *context)
+bool mw_gate_begin_own_quiet(struct mw_context *context)
 {
     struct mw_gate *gate = &context->gate;
 
     if (atomic_exchange(&gate->quiet, true))
         return false;
-    if (!(mw_bypass & MW_BYPASS_CAPTURES) && !context->linked && !context->failing &&
-        !gate->closing && !gate->launching && is_idle(context))
+    if (!(mw_bypass & MW_BYPASS_CAPTURES) && !context->failing && !gate->closing &&
+        !gate->launching && is_idle(context))
         return true;
     mw_gate_end_quiet(context);
     return false;
+}
+
+bool mw_gate_begin_quiet(struct mw_context *context)
+{
+    return !context->linked && mw_gate_begin_own_quiet(context);
 }
 
 void mw_gate_end_quiet(struct mw_context *context)

@@ -15,19 +15,23 @@ struct mw_gate {
     atomic_uint launching; /* launches under way */
     /* Equal when no launch has been seen since the last context-wide wait. */
     _Atomic(uint64_t) launches, launches_awaited;
+    _Atomic(void *) quiet_for; /* the peer whose packed arena holds it quiet */
 };
 
 struct mw_context;
 
-/* Waits for the context's work, as a real free would. False if a block must not be cached now.
- * Call it only as the settle of one of the context's arenas, which announces the wait. */
-bool mw_gate_settle(struct mw_context *context);
+/* Waits for the context's work, as a real free would, or may order it instead. False if a block
+ * must not be cached now. Call it only as the settle of one of the context's arenas, which
+ * announces the wait. */
+bool mw_gate_settle(struct mw_context *context, bool may_order);
 
 /* Call after raising mw_bypass: returns once no wait of ours is in the way of a capture. */
 void mw_gate_drain(struct mw_context *context);
 
 /* True if the context has no work pending; launches then pause until the end. Never blocks. */
 bool mw_gate_begin_quiet(struct mw_context *context);
+/* The same for a caller that looks at the linked contexts too. */
+bool mw_gate_begin_own_quiet(struct mw_context *context);
 void mw_gate_end_quiet(struct mw_context *context);
 
 void mw_gate_begin_launch(struct mw_gate *gate);

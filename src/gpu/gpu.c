@@ -4,6 +4,7 @@
 
 #include "base/options.h"
 #include "base/signals.h"
+#include "gpu/device.h"
 #include "gpu/failure.h"
 #include "gpu/pressure.h"
 #include "gpu/runtime.h"
@@ -22,6 +23,7 @@ void mw_gpu_start(void)
 {
     if (mw_config.arena == MW_ARENA_OFF)
         mw_bypass |= MW_BYPASS_FOR_GOOD;
+    mw_device_start();
     pthread_atfork(NULL, NULL, after_fork);
 }
 
@@ -61,8 +63,11 @@ void mw_gpu_stop_caching(void)
     MW_KEEP_ERRNO;
 
     mw_bypass |= MW_BYPASS_FOR_GOOD;
-    MW_EACH_CONTEXT (context)
+    MW_EACH_CONTEXT (context) {
         mw_arena_set_cache_limit(mw_device_arena(context), 0);
+        if (context->packed)
+            mw_packed_set_cache_limit(context->packed, 0);
+    }
     if (mw_gpu_stats(MW_EVERY_DEVICE).cached || mw_gpu_stats(MW_PINNED_HOST).cached)
         release_if_all_are_quiet(mw_first_context());
 }
@@ -74,19 +79,8 @@ struct mw_arena_stats mw_gpu_stats(int device)
     MW_EACH_CONTEXT (context) {
         for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
             struct mw_arena *arena = mw_arena_on(context, pool, device);
-            if (!arena)
-                continue;
-            struct mw_arena_stats stats = mw_arena_stats(arena);
-            sum.requests += stats.requests;
-            sum.hits += stats.hits;
-            sum.frees_cached += stats.frees_cached;
-            sum.evictions += stats.evictions;
-            sum.live += stats.live;
-            sum.peak_live += stats.peak_live;
-            sum.held += stats.held;
-            sum.peak_held += stats.peak_held;
-            sum.idle += stats.idle;
-            sum.cached += stats.cached;
+            if (arena)
+                mw_add_stats(&sum, pool ? mw_arena_stats(arena) : mw_device_stats(context));
         }
     }
     return sum;

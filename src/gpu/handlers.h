@@ -8,6 +8,7 @@ CUresult mw_on_context_create(struct mw_call *call);
 CUresult mw_on_primary_retain(struct mw_call *call);
 CUresult mw_on_green_context_create(struct mw_call *call);
 CUresult mw_on_green_context_destroy(struct mw_call *call);
+CUresult mw_on_context_attach(struct mw_call *call);
 CUresult mw_on_context_destroy(struct mw_call *call);
 CUresult mw_on_context_detach(struct mw_call *call);
 CUresult mw_on_primary_release(struct mw_call *call);
@@ -22,6 +23,7 @@ CUresult mw_on_wait_event(struct mw_call *call);
 CUresult mw_on_ipc_export(struct mw_call *call);
 CUresult mw_on_range_export(struct mw_call *call);
 CUresult mw_on_set_attribute(struct mw_call *call);
+CUresult mw_on_retain_handle(struct mw_call *call);
 CUresult mw_on_enable_peer(struct mw_call *call);
 CUresult mw_on_copy(struct mw_call *call);
 CUresult mw_on_peer_copy(struct mw_call *call);
@@ -30,7 +32,7 @@ CUresult mw_on_copy_3d(struct mw_call *call);
 CUresult mw_ipc_open(enum mw_entry_id id, CUdeviceptr *out, const CUipcMemHandle *handle,
                      unsigned flags);
 
-/* device.c */
+/* free.c */
 CUresult mw_on_free_async(struct mw_call *call);
 
 /* work.c */

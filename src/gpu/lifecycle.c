@@ -31,6 +31,8 @@ static struct watched watch(struct mw_context *context)
     struct watched watched = {.context = context};
 
     mw_gate_begin_closing(&context->gate);
+    if (context->packed)
+        mw_packed_await_paging(context->packed);
     for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
         watched.arenas[pool] = context->pools[pool].arena;
         uint64_t address = watched.arenas[pool] ? mw_arena_freeze(watched.arenas[pool]) : 0;
@@ -54,14 +56,27 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
     int active;
 
     if (succeeded && ending == RELEASE &&
-        MW_DRIVER(cuDevicePrimaryCtxGetState)(context->device, &(unsigned){0}, &active) ==
-            CUDA_SUCCESS)
+        MW_INSIST(MW_DRIVER(cuDevicePrimaryCtxGetState)(context->device, &(unsigned){0},
+                                                        &active)) == CUDA_SUCCESS)
         gone = ended = !active;
+    /* Mapped memory can be no witness, so for the packed arena attachments are counted. */
+    if (succeeded && ending == DETACH && context->attachments) {
+        context->attachments--;
+    } else if (succeeded && ending == DETACH && context->created) {
+        ended = true;
+    }
     if (watched->has_witness && !(ended && ending == DESTROY))
         gone = !read_buffer_id(watched->witness, &id) || id != watched->witness_id;
 
-    if (ended && gone)
+    if (ended && gone) {
+        context->order.event = NULL;
+        context->user_devices = context->granted_devices = context->reachable_from = 0;
+        context->attachments = 0;
+        /* The driver leaves mapped memory alone when a context ends. */
+        if (context->packed)
+            mw_packed_wipe(context->packed);
         mw_context_retire(context);
+    }
     if (gone)
         mw_evictions++;
     if (ended) {
@@ -112,6 +127,17 @@ static CUresult end_primary(struct mw_call *call, int device, enum ending ending
 CUresult mw_on_context_destroy(struct mw_call *call)
 {
     return end_context(call, DESTROY);
+}
+
+CUresult mw_on_context_attach(struct mw_call *call)
+{
+    CUresult status = mw_driver_call(call);
+    struct mw_context *context =
+        status == CUDA_SUCCESS ? mw_context_for(*(CUcontext *)call->arguments[0]) : NULL;
+
+    if (context)
+        context->attachments++;
+    return status;
 }
 
 CUresult mw_on_context_detach(struct mw_call *call)

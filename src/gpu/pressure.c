@@ -36,6 +36,8 @@ uint64_t mw_release_cache(int device, uint64_t bytes)
                 continue;
             mw_arena_await_evictions(arena);
             released += mw_arena_release(arena, bytes - released);
+            if (pool == 0 && context->packed && released < bytes)
+                released += mw_packed_release(context->packed, bytes - released);
         }
     }
     return released;
@@ -198,6 +200,9 @@ CUresult mw_memory_info(size_t *available, size_t *total)
         *total = mw_config.limit.amount ? mw_min(*total, ceiling) : *total;
     if (!available)
         return status;
+    MW_EACH_CONTEXT (context)
+        if (context->device == current->device && context->packed)
+            mw_packed_collect(context->packed);
     if (account)
         *available = mw_min(*available + mw_reserve_stock(account), mw_limit_room(account));
     *available = mw_min(*available + mw_gpu_stats(current->device).idle, total ? *total : ceiling);

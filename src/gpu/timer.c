@@ -17,8 +17,11 @@ static void expire_all(void)
 {
     in_driver = true;
     if (!exiting) {
-        MW_EACH_CONTEXT (context)
+        MW_EACH_CONTEXT (context) {
             mw_arena_expire(mw_device_arena(context));
+            if (context->packed)
+                mw_packed_expire(context->packed);
+        }
     }
     in_driver = false;
 }

@@ -62,7 +62,7 @@ static int device_evict(void *owner, uint64_t address)
 
 static bool device_settle(void *owner)
 {
-    return mw_gate_settle(context_of(owner));
+    return mw_gate_settle(context_of(owner), true);
 }
 
 static uint64_t device_lacks_headroom(void *owner)
@@ -81,6 +81,19 @@ const struct mw_upstream mw_device_upstream = {
     .free = device_free,
     .evict = device_evict,
     .settle = device_settle,
+    .begin_quiet = begin_quiet,
+    .end_quiet = end_quiet,
+    .lacks_headroom = device_lacks_headroom,
+    .milliseconds = mw_milliseconds,
+    .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
+};
+
+const struct mw_upstream mw_ordered_upstream = {
+    .alloc = device_alloc,
+    .free = device_free,
+    .evict = device_evict,
+    .settle = device_settle,
+    .settle_may_not_wait = true,
     .begin_quiet = begin_quiet,
     .end_quiet = end_quiet,
     .lacks_headroom = device_lacks_headroom,
@@ -128,7 +141,7 @@ static bool pinned_settle(void *owner)
             return false;
         mw_gate_end_quiet(other);
     }
-    return mw_gate_settle(context_of(owner));
+    return mw_gate_settle(context_of(owner), false);
 }
 
 /* A fixed limit leaves the arena no use for quiet spells, headroom or the timer. */

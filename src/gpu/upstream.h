@@ -3,7 +3,7 @@
 
 #include "arena/arena.h"
 
-extern const struct mw_upstream mw_device_upstream, mw_pinned_upstream;
+extern const struct mw_upstream mw_device_upstream, mw_ordered_upstream, mw_pinned_upstream;
 
 /* The pinned kind of cuMemAllocHost. The kinds below it are cuMemHostAlloc's flags. */
 enum { MW_PLAIN_PINNED = 8 };

@@ -1,0 +1,301 @@
+/* Maps, moves and unmaps the packed arena's pages. The static functions are entered with the lock
+ * held, and drop it around each upstream call. */
+#include <string.h>
+
+#include "arena/packed_hit.h"
+#include "base/system.h"
+
+/* How long a request that is out of memory waits for a chance to take back deferred blocks. */
+enum { WAIT_TRIES = 500, WAIT_PAUSE_MICROSECONDS = 1000 };
+
+static void begin_paging(struct mw_packed *arena)
+{
+    for (unsigned round = 0; arena->is_paging;) {
+        mw_biased_unlock(&arena->lock);
+        mw_back_off(&round);
+        mw_biased_lock(&arena->lock);
+    }
+    arena->is_paging = true;
+}
+
+static uint64_t address_of(const struct mw_packed *arena, size_t page)
+{
+    return arena->start + mw_page_bytes(arena, page);
+}
+
+/* Adds to the `*count` handles in hand. */
+static int take(struct mw_packed *arena, size_t *count, size_t more)
+{
+    if (!more)
+        return 0;
+    mw_biased_unlock(&arena->lock);
+    int status = arena->source->take(arena->owner, arena->handles + *count, more);
+    mw_biased_lock(&arena->lock);
+    if (status != 0)
+        return status;
+    *count += more;
+    arena->stats.held += mw_page_bytes(arena, more);
+    arena->stats.peak_held = mw_max(arena->stats.peak_held, arena->stats.held);
+    return 0;
+}
+
+static void give(struct mw_packed *arena, const uint64_t *handles, size_t count)
+{
+    if (!count)
+        return;
+    arena->stats.held -= mw_page_bytes(arena, count);
+    arena->stats.evictions += count;
+    mw_biased_unlock(&arena->lock);
+    arena->source->give(arena->owner, handles, count);
+    mw_biased_lock(&arena->lock);
+}
+
+static bool finish_ordered(struct mw_packed *arena)
+{
+    uint64_t ordered = arena->ordered;
+
+    if (ordered == arena->ordered_done)
+        return true;
+    mw_biased_unlock(&arena->lock);
+    bool finished = arena->source->finish_ordered(arena->owner);
+    mw_biased_lock(&arena->lock);
+    if (finished)
+        arena->ordered_done = mw_max(arena->ordered_done, ordered);
+    return finished;
+}
+
+/* Returns whether there was anything to wait for. */
+static bool wait_for_frees(struct mw_packed *arena)
+{
+    bool any = arena->deferred || arena->ordered != arena->ordered_done;
+
+    for (int tries = 0; arena->deferred && tries < WAIT_TRIES; tries++) {
+        uint64_t deferrals = arena->deferrals, ordered = arena->ordered;
+        arena->settling++;
+        mw_biased_unlock(&arena->lock);
+        enum mw_settlement settlement = arena->source->wait(arena->owner);
+        mw_biased_lock(&arena->lock);
+        arena->settling--;
+        if (settlement == MW_SETTLED)
+            mw_packed_note_wait(arena, deferrals, ordered);
+        if (settlement != MW_DEFERRED)
+            break;
+        mw_biased_unlock(&arena->lock);
+        mw_sleep_microseconds(WAIT_PAUSE_MICROSECONDS);
+        mw_biased_lock(&arena->lock);
+    }
+    finish_ordered(arena);
+    return any;
+}
+
+/* For a page that could not be unmapped after all. A block may have been placed on it since. */
+static void restore(struct mw_packed *arena, size_t page)
+{
+    uint64_t address = address_of(arena, page);
+
+    mw_packed_merge_recent(arena);
+    const struct mw_range *range = mw_ranges_around(mw_zone_at(arena, address), address);
+    arena->slots[page].is_mapped = true;
+    if (range && range->is_free && !arena->slots[page].ends)
+        arena->stats.idle +=
+            mw_page_bytes(arena, mw_bits_fill(&arena->idle_pages, page, page + 1, true));
+}
+
+/* Unmaps up to `more` idle pages and adds them to the handles in hand. It takes the highest, since
+ * blocks go there last. They stay counted as held. */
+static void detach(struct mw_packed *arena, size_t *count, size_t more, bool may_wait)
+{
+    uint64_t *pages = arena->handles + *count;
+    size_t chosen = 0, done = 0;
+
+    if (!may_wait && arena->ordered != arena->ordered_done)
+        return;
+    mw_packed_merge_recent(arena);
+    for (size_t page = arena->page_end;
+         chosen < more && (page = mw_bits_end_of_last(&arena->idle_pages, 0, page, true));) {
+        pages[chosen++] = --page;
+        mw_bits_fill(&arena->idle_pages, page, page + 1, false);
+        arena->slots[page].is_mapped = false;
+    }
+    arena->stats.idle -= mw_page_bytes(arena, chosen);
+    if (chosen && finish_ordered(arena)) {
+        mw_biased_unlock(&arena->lock);
+        for (; done < chosen && arena->source->unmap(arena->owner, address_of(arena, pages[done]));
+             done++)
+            pages[done] = arena->slots[pages[done]].handle;
+        mw_biased_lock(&arena->lock);
+    }
+    *count += done;
+    while (done < chosen)
+        restore(arena, pages[done++]);
+}
+
+/* Maps the handles in hand under the block, a run at a time. Gives back any that are left. */
+static int attach(struct mw_packed *arena, const struct mw_span *span, size_t count)
+{
+    const uint64_t *handles = arena->handles;
+    int status = 0;
+
+    for (size_t page = span->first; page <= span->last && status == 0;) {
+        size_t run = 0;
+        while (page + run <= span->last && !arena->slots[page + run].is_mapped)
+            run++;
+        if (!run) {
+            page++;
+            continue;
+        }
+        mw_biased_unlock(&arena->lock);
+        status = arena->source->map(arena->owner, address_of(arena, page), handles, run);
+        mw_biased_lock(&arena->lock);
+        for (; status == 0 && run; run--, count--, page++) {
+            arena->slots[page].handle = *handles++;
+            arena->slots[page].is_mapped = true;
+        }
+        arena->page_end = mw_max(arena->page_end, page);
+    }
+    give(arena, handles, count);
+    return status;
+}
+
+static size_t idle_page_count(const struct mw_packed *arena)
+{
+    return arena->stats.idle >> arena->page_bits;
+}
+
+static int back(struct mw_packed *arena, const struct mw_span *span, bool may_wait)
+{
+    int out_of_memory = arena->source->out_of_memory;
+    size_t missing = 0, count = 0;
+
+    for (size_t page = span->first; page <= span->last; page++)
+        missing += page >= arena->page_end || !arena->slots[page].is_mapped;
+    int status = take(arena, &count, missing);
+    if (status == 0)
+        mw_packed_note_miss(arena, mw_page_bytes(arena, missing));
+
+    /* New pages first: if they cannot be had, the idle ones stay where they are. */
+    if (status == out_of_memory && arena->stats.idle &&
+        (may_wait || arena->ordered == arena->ordered_done) &&
+        (status = take(arena, &count, mw_excess(missing, idle_page_count(arena)))) == 0) {
+        detach(arena, &count, missing - count, may_wait);
+        /* Other threads may have used some meanwhile. */
+        status = take(arena, &count, missing - count);
+    }
+    if (status == 0)
+        return attach(arena, span, count);
+    give(arena, arena->handles, count);
+    return status;
+}
+
+static int place_and_back(struct mw_packed *arena, uint64_t size, uint64_t *address, bool may_wait)
+{
+    bool is_backed;
+
+    begin_paging(arena);
+    struct mw_span *span = mw_span_place(arena, size, &is_backed);
+    int status = !span ? MW_NO_ADDRESSES : is_backed ? 0 : back(arena, span, may_wait);
+    if (status == 0) {
+        arena->misses += !is_backed;
+        *address = mw_span_serve(arena, span, size);
+    } else if (span) {
+        mw_span_abandon(arena, span);
+    }
+    arena->is_paging = false;
+    return status;
+}
+
+int mw_packed_alloc(struct mw_packed *arena, uint64_t size, uint64_t *address)
+{
+    if (mw_packed_hit(arena, size, address))
+        return 0;
+    mw_biased_lock(&arena->lock);
+    mw_packed_collect_locked(arena);
+    int status = place_and_back(arena, size, address, false);
+    if (status == arena->source->out_of_memory && wait_for_frees(arena))
+        status = place_and_back(arena, size, address, true);
+    mw_biased_unlock(&arena->lock);
+    return status;
+}
+
+uint64_t mw_packed_evict(struct mw_packed *arena, uint64_t bytes, bool may_wait)
+{
+    size_t count = 0;
+
+    /* The other thread may be waiting for the GPU. */
+    if (!bytes || (!may_wait && arena->is_paging))
+        return 0;
+    begin_paging(arena);
+    detach(arena, &count, ((bytes - 1) >> arena->page_bits) + 1, may_wait);
+    give(arena, arena->handles, count);
+    arena->is_paging = false;
+    return mw_page_bytes(arena, count);
+}
+
+uint64_t mw_packed_release(struct mw_packed *arena, uint64_t bytes)
+{
+    mw_biased_lock(&arena->lock);
+    if (arena->stats.idle < bytes)
+        wait_for_frees(arena);
+    else
+        finish_ordered(arena);
+    uint64_t released = mw_packed_evict(arena, bytes, true);
+    mw_biased_unlock(&arena->lock);
+    return released;
+}
+
+void mw_packed_await_paging(struct mw_packed *arena)
+{
+    mw_biased_lock(&arena->lock);
+    begin_paging(arena);
+    arena->is_paging = false;
+    mw_biased_unlock(&arena->lock);
+}
+
+int mw_packed_each_run(struct mw_packed *arena, int (*visit)(void *, uint64_t, size_t))
+{
+    int status = 0;
+
+    mw_biased_lock(&arena->lock);
+    begin_paging(arena);
+    for (size_t page = 0, run; page < arena->page_end && status == 0; page += run + 1) {
+        for (run = 0; page + run < arena->page_end && arena->slots[page + run].is_mapped;)
+            run++;
+        if (!run)
+            continue;
+        mw_biased_unlock(&arena->lock);
+        status = visit(arena->owner, address_of(arena, page), run);
+        mw_biased_lock(&arena->lock);
+    }
+    arena->is_paging = false;
+    mw_biased_unlock(&arena->lock);
+    return status;
+}
+
+void mw_packed_wipe(struct mw_packed *arena)
+{
+    mw_biased_lock(&arena->lock);
+    begin_paging(arena);
+    mw_packed_merge_recent(arena);
+    for (int zone = 0; zone < MW_ZONES; zone++)
+        mw_table_clear(&arena->zones[zone].table);
+    memset(arena->zones, 0, sizeof arena->zones);
+    /* If this fails, requests find no addresses. */
+    mw_packed_lay_out(arena);
+    for (size_t page = 0; page < arena->page_end; page++) {
+        struct mw_slot *slot = &arena->slots[page];
+        if (!slot->is_mapped)
+            continue;
+        slot->anchor = NULL;
+        slot->ends = 0;
+        mw_bits_fill(&arena->idle_pages, page, page + 1, true);
+    }
+    arena->wipes++;
+    arena->deferred = NULL;
+    arena->ordered_done = arena->ordered;
+    arena->stats.live = arena->earned = arena->trimmed = 0;
+    arena->stats.idle = arena->stats.held;
+    arena->idle_allowed = arena->base;
+    arena->is_paging = false;
+    mw_packed_evict(arena, UINT64_MAX, true);
+    mw_biased_unlock(&arena->lock);
+}
