@@ -5,6 +5,7 @@ base_sources = files(
   'base/bits.c',
   'base/cgroup.c',
   'base/elf_file.c',
+  'base/fork_guard.c',
   'base/loader.c',
   'base/lock.c',
   'base/message.c',

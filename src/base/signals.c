@@ -115,7 +115,9 @@ static void watch(int watching, int more_waits)
 {
     MW_KEEP_ERRNO;
 
-    if (!set_action && !(set_action = mw_next_symbol("sigaction")))
+    if (!set_action)
+        set_action = (__typeof__(&sigaction))mw_next_symbol("sigaction");
+    if (!set_action)
         return;
     unsigned long mask = enter();
     if (watching != AS_IT_IS)

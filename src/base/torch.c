@@ -18,7 +18,7 @@ static void turn_on_expandable_segments(void)
     const char *name = !is_set("PYTORCH_CUDA_ALLOC_CONF") && is_set("PYTORCH_ALLOC_CONF")
                            ? "PYTORCH_ALLOC_CONF"
                            : "PYTORCH_CUDA_ALLOC_CONF";
-    const char *given = is_set(name) ? getenv(name) : "";
+    const char *value = getenv(name), *given = value ? value : "";
     struct mw_text text = {0};
 
     if (strstr(given, "expandable_segments") || strstr(given, "cudaMallocAsync") ||

@@ -7,16 +7,16 @@
 
 /* Locks nest in this order: the tally's, then an arena's or an account's, then the record's. */
 struct mw_account {
-    atomic_bool is_open;
     int device;
-    uint64_t capacity;
     unsigned slot; /* in the record */
+    uint64_t capacity;
 
     _Atomic(uint64_t) outside, managed; /* see outside.h; the second is part of the first */
 
     _Atomic(uint64_t) spilled;
     _Atomic(uint64_t) overhead; /* of contexts and code; measured under --limit only */
     atomic_uint waiters;        /* threads in --oom-wait */
+    atomic_bool is_open;
 
     /* Reasons for a launch to call mw_account_note_launch(). */
     atomic_bool in_model, wants_survey;

@@ -317,13 +317,11 @@ void mw_failure_note_success(struct mw_account *account, uint64_t size, uint32_t
     enum phase before = episode->phase;
     uint64_t request = episode->failure.request;
     /* A retry, or a probe that has found its size. */
-    bool is_recovery = (request && size >= request) || (site && site == episode->failure.site);
-    if (before == TOLD || (before == PENDING && is_recovery))
+    bool is_met = request && size >= request, is_same_site = site == episode->failure.site;
+    if (before == TOLD || is_met || (before == PENDING && site && is_same_site))
         episode->phase = CLOSED;
-    else if (before == PENDING && (size >= request / 8 || site == episode->failure.site))
+    else if (before == PENDING && (size >= request / 8 || is_same_site))
         episode->phase = SUSPECT;
-    else if (before == SUSPECT && request && size >= request)
-        episode->phase = CLOSED;
     bool has_recovered = before == PENDING && episode->phase != PENDING;
     if (has_recovered)
         store(episode, MW_RECOVERED, false);

@@ -11,9 +11,9 @@ enum { LONGEST_QUERY_MS = 3000, QUERY_PERIOD_MS = 10000, LONGEST_CONTENTION_MS =
 static struct ceiling {
     _Atomic(uint64_t) claimed;
     struct mw_lock lock; /* guards the rest, and is only ever tried */
-    struct mw_nvml_query *query;
     bool awaits_answer;
     unsigned own_pid; /* as NVML knows it */
+    struct mw_nvml_query *query;
     uint64_t asked_ms, counted;
 } ceilings[MW_MOST_DEVICES];
 

@@ -146,8 +146,11 @@ static void fill(struct mw_account *account, uint64_t bytes)
     uint64_t batch[64];
     CUresult status = CUDA_SUCCESS;
 
-    if (!stock->is_virtual && !(stock->owner = context))
-        return;
+    if (!stock->is_virtual) {
+        stock->owner = context;
+        if (!context)
+            return;
+    }
     for (size_t left = bytes / stock->piece_size, count; left && !status; left -= count) {
         count = mw_min(left, MW_COUNT(batch));
         status = create(account, batch, &count);

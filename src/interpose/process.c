@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/fork_guard.h"
 #include "base/loader.h"
 #include "base/message.h"
 #include "base/objects.h"
@@ -54,6 +55,8 @@ __attribute__((constructor)) static void start(void)
     next_exit = mw_next_symbol("_exit");
     mw_find_signal_functions();
     mw_host_start();
+    /* After the allocator, so that a fork waits for it before taking the allocator's locks. */
+    mw_fork_guard_start();
     mw_gpu_start();
 
     own_pid = getpid();

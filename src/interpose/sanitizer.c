@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/compiler.h"
+#include "base/fork_guard.h"
 #include "base/objects.h"
 
 const char *__asan_default_options(void);
@@ -44,5 +45,9 @@ int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *, size_t, void *), void
 
     if (!real)
         real = (__typeof__(real))symbol_in_libc("dl_iterate_phdr");
-    return real ? real(callback, data) : 0;
+    /* Every walk of memweir's comes through here, the unwinder's too. */
+    mw_fork_guard_enter();
+    int result = real ? real(callback, data) : 0;
+    mw_fork_guard_leave();
+    return result;
 }

@@ -16,7 +16,7 @@ enum { SAMPLE_MS = 50, BRISK_MS = 1000, CALM_MS = 10000, BRISK_FOR_MS = 60000, N
 
 static struct {
     struct mw_lock lock; /* guards all but the atomics; only ever tried, but at the end */
-    atomic_bool has_file, has_news;
+    atomic_bool has_file, has_news, has_exited;
     _Atomic(uint64_t) written_ms;
     atomic_uint news_in_a_row;
     uint64_t sampled_ms, large_blocks;
@@ -74,7 +74,7 @@ static bool is_new_height(uint64_t level)
 
 void mw_recorder_poll(uint64_t large_blocks)
 {
-    if (!mw_config.record || !mw_try_lock(&recorder.lock))
+    if (!mw_config.record || recorder.has_exited || !mw_try_lock(&recorder.lock))
         return;
     /* A new block is about to be filled, on top of all that is resident. */
     uint64_t fresh = mw_excess(large_blocks, recorder.large_blocks);
@@ -165,6 +165,8 @@ void mw_recorder_finish(enum mw_process_state state, int status)
 
     if (!record)
         return;
+    /* A write that began later would be cut off, and leave its draft behind. */
+    recorder.has_exited = state == MW_EXITED;
     record->process.state = state;
     record->process.status = (uint64_t)status;
     sample_and_write(true);

@@ -13,7 +13,7 @@
 
 enum { LONGEST_NAME = 160 };
 
-/* Guards all below. Only the writer of the last record ever waits for it. */
+/* Guards all below. Only news that must not be lost waits for it. */
 static struct mw_lock lock;
 static char folder[PATH_MAX], path[PATH_MAX + LONGEST_NAME], draft[sizeof path];
 static void *bytes;
@@ -132,12 +132,23 @@ static const char *reason(int error)
     }
 }
 
+/* It may be on a slow file server, or be the very code that a signal has interrupted. */
+static bool await_writer(void)
+{
+    enum { MOST_TRIES = 20 };
+
+    for (int tries = 0; tries < MOST_TRIES; tries++)
+        if (mw_lock_unless_stuck(&lock))
+            return true;
+    return false;
+}
+
 void mw_store_write(bool must)
 {
     MW_KEEP_ERRNO;
     struct mw_record *record = mw_own_record();
 
-    if (!record || !(must ? mw_lock_unless_stuck(&lock) : mw_try_lock(&lock)))
+    if (!record || !(must ? await_writer() : mw_try_lock(&lock)))
         return;
     if (!*path)
         choose_paths(&record->process);

@@ -1,4 +1,4 @@
-"""--reserve, --limit, --oom-wait, --spill and --torch, with several processes on a simulated card."""
+"""--reserve, --limit, --oom-wait, --spill and --torch, with jobs that share a simulated card."""
 
 import os
 import signal

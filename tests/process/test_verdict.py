@@ -149,3 +149,7 @@ def test_no_room_for_a_context(verdict, shared_card, paths):
     assert verdict("no_room_for_a_context", env=env)["the GPU"] == "124.0 MiB free of 1.0 GiB"
     lines = verdict("no_room_for_a_context", env=env | {"LD_LIBRARY_PATH": paths.sim})
     assert lines["diagnosis"].startswith("a neighbour took it, most likely")
+
+
+def test_a_fork_beside_a_busy_thread_leaves_the_loader_usable(on_sim, paths):
+    assert on_sim(paths.launcher, "--stacks=all", paths.programs / "gpu_forks").stderr == ""
