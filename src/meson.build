@@ -57,6 +57,7 @@ arena_sources = files(
   'arena/packed.c',
   'arena/packed_pages.c',
   'arena/packed_trim.c',
+  'arena/packed_verify.c',
   'arena/ranges.c',
   'arena/verify.c',
 )

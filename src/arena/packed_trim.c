@@ -3,6 +3,10 @@
  * waited, or where there is nothing to wait for. */
 #include "arena/packed_state.h"
 
+/* Pages cost far more to unmap and map again than a whole block does to free and allocate, so a
+ * page that was given up too soon earns several. */
+enum { REGRET_WEIGHT = 8 };
+
 void mw_packed_set_cache_limit(struct mw_packed *arena, uint64_t limit)
 {
     mw_biased_lock(&arena->lock);
@@ -20,7 +24,7 @@ void mw_packed_note_miss(struct mw_packed *arena, uint64_t bytes)
         arena->trimmed = 0;
     uint64_t regretted = mw_min(bytes, arena->trimmed);
     arena->trimmed -= regretted;
-    arena->earned = mw_min(arena->earned + regretted, 2 * arena->stats.peak_held);
+    arena->earned = mw_min(arena->earned + REGRET_WEIGHT * regretted, 2 * arena->stats.peak_held);
     arena->missed = true;
     arena->idle_allowed = arena->base;
 }

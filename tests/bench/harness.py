@@ -53,9 +53,9 @@ def untuned_environment():
     return {name: text for name, text in os.environ.items() if not name.startswith(TUNING)}
 
 
-def measure(command, preload=None):
+def measure(command, preload=None, settings=None):
     """Runs a program that prints one JSON object."""
-    environment = untuned_environment()
+    environment = untuned_environment() | (settings or {})
     # Relative paths, because the loader splits these variables at spaces and colons.
     environment["LD_LIBRARY_PATH"] = "."
     if preload:

@@ -6,6 +6,11 @@ static size_t in_pages(size_t size)
     return (size + PAGE - 1) / PAGE * PAGE;
 }
 
+static size_t most_pages(size_t size)
+{
+    return in_pages(size) + (settings.relies_on[WHOLE_PAGES] ? 0 : PAGE);
+}
+
 CUstream enter(struct lane *lane, int context)
 {
     CALL(cuCtxSetCurrent(episode.contexts[context]));
@@ -25,7 +30,7 @@ size_t worst_case_use(const struct lane *lane, int device)
 
     for (const struct block *block = lane->blocks; block < lane->blocks + SLOTS; block++)
         if (block->kind != UNUSED && block->kind != PINNED && device_of(block->context) == device)
-            use += in_pages(block->size);
+            use += most_pages(block->size);
     return use;
 }
 
@@ -100,7 +105,7 @@ void block_allocate(struct lane *lane, struct block *block, enum kind kind, int 
     /* Within its share a request must succeed, whatever the cache holds and the others do. */
     size_t share = (episode.room - most_waste()) / LANES;
 
-    if (worst_case_use(lane, device_of(context)) + in_pages(size) > share)
+    if (worst_case_use(lane, device_of(context)) + most_pages(size) > share)
         return;
     if (kind == POOLED && !resolved.alloc_async)
         kind = PLAIN;

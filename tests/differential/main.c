@@ -1,6 +1,7 @@
 /*     differential run SEED CALLS [ASPECT...]    prints a digest for each episode
  *     differential fail SEED CODE [ASPECT...]    fails each driver call of one episode in turn
  *
+ * With STRIDE=N it fails only every Nth call.
  * An ASPECT names something that the program must not rely on. With TRANSCRIPT=1 it prints each
  * value that goes into a digest, after its lane: compare two runs through `sort -s -k1,1`. */
 #include <dlfcn.h>
@@ -86,10 +87,12 @@ static int run_with_a_fault(uint64_t seed, uint64_t nth, CUresult code)
 /* Each in a new process, since one fault may end caching for good. */
 static int fail_each_call(uint64_t seed, CUresult code)
 {
+    const char *given = getenv("STRIDE");
+    uint64_t stride = given ? strtoull(given, NULL, 10) : 1;
     int failures = 0, status;
 
     settings.faulty = true;
-    for (uint64_t nth = 1; failures < 10; nth++) {
+    for (uint64_t nth = 1; failures < 10; nth += stride ? stride : 1) {
         pid_t child = fork();
         if (child == 0)
             _exit(run_with_a_fault(seed, nth, code));
@@ -114,7 +117,8 @@ static bool is_on(const char *variable, bool otherwise)
 int main(int argc, char **argv)
 {
     static const char *const names[ASPECTS] = {"exports",     "queries",    "full-card",
-                                               "free-memory", "empty-card", "free-waits"};
+                                               "free-memory", "empty-card", "free-waits",
+                                               "whole-pages"};
     int known = 0;
 
     for (int aspect = 0; aspect < ASPECTS; aspect++) {

@@ -23,6 +23,7 @@ enum aspect {
     FREE_MEMORY, /* cuMemGetInfo counts the cache as free */
     EMPTY_CARD,  /* releasing the cache returns all idle memory while contexts live */
     FREE_WAITS,  /* the host may read the GPU's results after a free */
+    WHOLE_PAGES, /* a block lies on no more pages than its size needs */
     ASPECTS,
 };
 

@@ -14,12 +14,21 @@ class Options:
     may_change: tuple = ()
     # The share of device allocations that the driver must not see.
     hit_rate: tuple = (0.3, 1)
+    # It makes this many times fewer calls, and fails only every so many.
+    thinning: int = 1
 
+
+PACKED = ("exports", "whole-pages")
 
 OPTION_SETS = {
     "default": Options(),
     "no cache": Options(("--cache=0",), hit_rate=(0, 0)),
     "small cache": Options(("--cache=24M",), hit_rate=(0.15, 1)),
+    "packed": Options(("--arena=packed",), PACKED, (0.5, 1), 4),
+    "ordered": Options(("--free=ordered",), ("free-waits",), (0.2, 1), 4),
+    "packed and ordered": Options(
+        ("--arena=packed", "--free=ordered"), (*PACKED, "free-waits"), (0.5, 1), 4
+    ),
 }
 
 FLIPPED = {
@@ -51,8 +60,10 @@ def test_a_random_program_sees_the_same(on_sim, paths, program, options, switche
     seed = (list(SWITCHES).index(switches) * len(DRIVERS) + DRIVERS.index(driver)) * 10**6
     env = CARDS | {f"SIMGPU_{name}": value for name, value in SWITCHES[switches].items()}
 
+    calls = CALLS_IN_A_RUN // options.thinning
+
     def episodes(*launcher):
-        command = [*launcher, program, "run", seed, CALLS_IN_A_RUN, *options.may_change]
+        command = [*launcher, program, "run", seed, calls, *options.may_change]
         result = on_sim(*command, env=env, driver=driver, timeout=None)
         *digests, totals = result.stdout.splitlines()
         return digests, json.loads(totals)
@@ -60,10 +71,10 @@ def test_a_random_program_sees_the_same(on_sim, paths, program, options, switche
     expected, _ = episodes()
     digests, totals = episodes(paths.launcher, *options.flags)
     assert digests == expected
-    assert totals["calls"] >= CALLS_IN_A_RUN
+    assert totals["calls"] >= calls
     least, most = options.hit_rate
     assert least <= totals["hits"] / totals["allocations"] <= most
-    assert totals["pinned hits"] or not least
+    assert totals["pinned hits"] or not least or options.thinning > 1
 
 
 @pytest.mark.parametrize(
@@ -75,10 +86,11 @@ def test_failing_each_driver_call_changes_nothing_else(on_sim, paths, program, n
 
     def digests(fault, *launcher):
         command = [*launcher, program, "fail", seed, fault, *options.may_change]
-        lines = on_sim(*command, env=CARDS, driver=driver, timeout=None).stdout.splitlines()
+        env = CARDS | {"STRIDE": options.thinning}
+        lines = on_sim(*command, env=env, driver=driver, timeout=None).stdout.splitlines()
         return dict(line.split(": ") for line in lines)
 
     (expected,) = digests(0).values()
     seen = digests(code, paths.launcher, *options.flags)
-    assert len(seen) > 500
+    assert len(seen) > 500 / options.thinning
     assert [call for call, digest in seen.items() if digest != expected] == []

@@ -18,6 +18,7 @@ static const struct {
     {"REUSE_CONTEXTS", &config.reuse_contexts, true},
     {"RESET_KEEPS_ID", &config.reset_keeps_id, false},
     {"RESOLVER_EXPORTS", &config.resolver_exports, true},
+    {"VMM", &config.vmm, true},
 };
 
 void fatal(const char *format, ...)

@@ -33,7 +33,7 @@ int sim_claim(CUdeviceptr ptr, size_t size)
     CUstream stream;
     if (!block || !block_covers(block, ptr, size))
         violation("%zu bytes at %#llx were handed out, but are not allocated", size, ptr);
-    else if (work_pending_on(ptr, size, &stream))
+    else if (work_pending_on(ptr, size, context_top(), &stream))
         violation("%zu bytes at %#llx were reused while work on them is pending in stream "
                   "%" PRIu64 " of device %d",
                   size, ptr, stream->id, stream->context->device);

@@ -2,7 +2,7 @@
  * pending unless it involves host memory. */
 #include "driver.h"
 
-enum side { ON_HOST, ON_DEVICE, ANYWHERE };
+enum side { ON_HOST, ON_DEVICE, ON_PEER, ANYWHERE };
 enum timing { SYNC, ASYNC };
 
 struct end {
@@ -23,8 +23,9 @@ static CUresult examine(struct memory *memory, const struct work *work,
     const struct block *block = block_find(operand->address);
     if (!block) {
         *memory = (struct memory){.host = true, .pageable = true};
-        return side == ON_DEVICE || addresses_are_ours(operand->address) ? CUDA_ERROR_INVALID_VALUE
-                                                                         : CUDA_SUCCESS;
+        return side == ON_DEVICE || side == ON_PEER || addresses_are_ours(operand->address)
+                   ? CUDA_ERROR_INVALID_VALUE
+                   : CUDA_SUCCESS;
     }
     REQUIRE(block_covers(block, operand->address, operand_extent(work, operand)));
     *memory = (struct memory){
@@ -51,6 +52,14 @@ static CUresult submit(CUstream stream, const struct work *work, enum timing tim
     return devices[device].sticky;
 }
 
+/* Between devices, mapped memory needs a grant or the peer form of the call. */
+static bool is_out_of_reach(struct end end, int device)
+{
+    const struct block *block = block_find(end.address);
+    return end.side != ON_PEER && block->kind == BLOCK_MAPPED && block->device != HOST &&
+           block->device != device && !block->access[device];
+}
+
 static CUresult copy_rows(struct end dst, struct end src, size_t width, size_t height,
                           CUstream stream, enum timing timing)
 {
@@ -66,6 +75,9 @@ static CUresult copy_rows(struct end dst, struct end src, size_t width, size_t h
     struct memory from;
     TRY(examine(&to, &work, &work.dst, dst.side));
     TRY(examine(&from, &work, &work.src, src.side));
+    int device = stream->context->device;
+    REQUIRE(to.host || from.host ||
+            !(is_out_of_reach(dst, device) || is_out_of_reach(src, device)));
     bool wait = to.pageable ||
                 (timing == SYNC && (to.host || from.host || to.sync_memops || from.sync_memops));
     if (from.pageable && !wait && !stream->capture) {
@@ -127,7 +139,7 @@ static CUresult copy_peer(CUdeviceptr dst, CUcontext to, CUdeviceptr src, CUcont
 {
     TRY(context_check(to));
     TRY(context_check(from));
-    return copy(ON_DEVICE, dst, ON_DEVICE, src, size, stream, timing);
+    return copy(ON_PEER, dst, ON_PEER, src, size, stream, timing);
 }
 
 static CUresult fill(CUdeviceptr dst, size_t pitch, uint32_t value, uint32_t value_size,

@@ -48,7 +48,7 @@ struct config {
     uint64_t memory, context_cost, module_cost, graph_cost;
     char *card_file, *report_file;
     bool count_violations, free_waits, free_waits_peers, free_needs_context, reuse_contexts,
-        reset_keeps_id, resolver_exports;
+        reset_keeps_id, resolver_exports, vmm;
 };
 extern struct config config;
 extern const int built_version;
@@ -187,7 +187,9 @@ void work_wait(struct marker *marker);
 CUresult work_poll(struct marker *marker, unsigned *polls);
 /* Queues or captures a copy of `work`, taking over what it owns. May unlock. */
 CUresult work_submit(CUstream stream, const struct work *work);
-const struct work *work_pending_on(uint64_t address, uint64_t size, CUstream *stream);
+/* Leaves out what all later work of `next_user` must follow, unless that is NULL. */
+const struct work *work_pending_on(uint64_t address, uint64_t size, CUcontext next_user,
+                                   CUstream *stream);
 
 /* effect.c */
 

@@ -8,6 +8,7 @@
  *   SIMGPU_CONTEXT_COST=0         card memory that each context takes
  *   SIMGPU_MODULE_COST=0          card memory that each loaded module or library takes
  *   SIMGPU_GRAPH_COST=0           card memory that each instantiated graph takes
+ *   SIMGPU_VMM=1                  with 0 the cards have no virtual memory management
  *   SIMGPU_CARD=FILE              processes that name the same file share the cards' capacity;
  *                                 unset, the cards are private
  *   SIMGPU_DRIVER_VERSION=13000   11000 to 13000; cuDriverGetVersion and the resolver obey it
@@ -79,7 +80,8 @@ uint64_t sim_pending(void);
 
 /* Call this on each pointer that an allocation returns, as the driver cannot see a cache hand a
  * block out again. Pending work on the range, in any context, is a violation; so is a range that
- * is not allocated, or was exported by IPC or dma-buf. Returns 0, or 1 for a counted violation. */
+ * is not allocated, or was exported by IPC or dma-buf. Work that cuCtxWaitEvent has put before all
+ * later work of the current context does not count. Returns 0, or 1 for a counted violation. */
 int sim_claim(CUdeviceptr ptr, size_t size);
 /* Non-zero: count violations and go on. */
 void sim_count_violations(int enable);

@@ -48,10 +48,16 @@ int vmm_file(const struct block *block)
     return block->physical->file;
 }
 
+static CUresult check_support(void)
+{
+    return config.vmm ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuMemAddressReserve(CUdeviceptr *out, size_t size, size_t alignment, CUdeviceptr hint,
                              unsigned long long flags)
 {
     ENTER(NEEDS_INIT);
+    TRY(check_support());
     REQUIRE(out && size && !flags && size % HOST_PAGE == 0 && hint % HOST_PAGE == 0);
     REQUIRE(!(alignment & (alignment - 1)));
     if (size > MAX_REQUEST || alignment > MAX_REQUEST)
@@ -90,6 +96,7 @@ CUresult cuMemGetAllocationGranularity(size_t *out, const CUmemAllocationProp *p
                                        CUmemAllocationGranularity_flags option)
 {
     ENTER(NEEDS_INIT);
+    TRY(check_support());
     REQUIRE(properties && option <= CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
     return ANSWER(out, PAGE);
 }
@@ -147,6 +154,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *out, size_t size,
                      const CUmemAllocationProp *properties, unsigned long long flags)
 {
     ENTER(NEEDS_INIT);
+    TRY(check_support());
     REQUIRE(out && size && size % PAGE == 0 && properties && !flags);
     REQUIRE(properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
     bool shareable = properties->requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE;
@@ -231,7 +239,7 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
     REQUIRE(is_whole_mappings(address, size));
     TRY(capture_refuse_unsafe());
     CUstream stream;
-    if (work_pending_on(address, size, &stream))
+    if (work_pending_on(address, size, NULL, &stream))
         violation("%zu bytes at %#llx were unmapped while work on them is pending", size, address);
     addresses_reset(address, size, PROT_NONE);
     for (uint64_t at = address; at < address + size;) {

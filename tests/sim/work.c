@@ -232,12 +232,22 @@ static bool touches(const struct work *work, const struct operand *operand, uint
            address < operand->address + operand_extent(work, operand);
 }
 
-const struct work *work_pending_on(uint64_t address, uint64_t size, CUstream *stream)
+static bool marker_covers(const struct marker *marker, CUstream stream, const struct work *work)
+{
+    for (size_t i = 0; i < marker->count; i++)
+        if (marker->places[i].stream == stream)
+            return marker->places[i].sequence >= work->sequence;
+    return false;
+}
+
+const struct work *work_pending_on(uint64_t address, uint64_t size, CUcontext next_user,
+                                   CUstream *stream)
 {
     for (*stream = LIST_FIRST(&busy_streams); *stream; *stream = LIST_NEXT(*stream, busy))
         for (const struct work *work = (*stream)->head; work; work = work->next)
-            if (touches(work, &work->dst, address, size) ||
-                touches(work, &work->src, address, size))
+            if ((touches(work, &work->dst, address, size) ||
+                 touches(work, &work->src, address, size)) &&
+                !(next_user && marker_covers(&next_user->gate, *stream, work)))
                 return work;
     return NULL;
 }

@@ -21,9 +21,11 @@ foreach suffix, flags : unit_builds
     ),
     dependencies: [threads, libdl],
   )
-  name = 'arena-property' + suffix
-  test(name, executable(name, 'arena_property.c', dependencies: under_test, kwargs: common),
-       timeout: 300)
+  foreach arena : ['arena', 'packed']
+    name = arena + '-property' + suffix
+    test(name, executable(name, arena + '_property.c', dependencies: under_test, kwargs: common),
+         timeout: 300)
+  endforeach
   if suffix != '-tsan'
     name = 'units' + suffix
     units = files('test_arena.c', 'test_base.c', 'test_budget.c', 'test_ranges.c')

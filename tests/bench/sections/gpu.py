@@ -8,13 +8,14 @@ from harness import ROOT, BenchError, build, interleave, measure, memweir_librar
 WORKLOADS = {
     ("1", "0"): "one 1 MiB block",
     ("16", "0"): "16 blocks of 1 KiB to 16 MiB",
-    ("16", "1000"): "the same among 1,000 live blocks",
+    ("256", "0"): "256 such blocks, which the packed arena splits and coalesces",
+    ("16", "1000"): "16 such blocks among 1,000 live blocks",
     ("16", "1000000"): "the same among 1,000,000 live blocks",
 }
 
 
-def time_pair(command, library):
-    result = measure(command, library)
+def time_pair(command, library, settings=None):
+    result = measure(command, library, settings)
     if result["driver_allocations"]:
         raise BenchError(f"{command}: {result['driver_allocations']} timed pairs missed the cache")
     return result["ns"]
@@ -51,6 +52,11 @@ def run(rounds):
     routes = {
         "memweir, cuMemAlloc + cuMemFree": ([program, "driver"], memweir),
         "memweir, cudaMalloc + cudaFree": ([program, "runtime"], memweir),
+        "memweir --arena=packed, cudaMalloc": (
+            [program, "runtime"],
+            memweir,
+            {"MEMWEIR_ARENA": "packed"},
+        ),
         "CUB": ([program, "cub"], None),
     }
 
@@ -65,7 +71,7 @@ def run(rounds):
     peers = [name for name in routes if not name.startswith("memweir")]
     for workload, title in WORKLOADS.items():
         contenders = {
-            name: partial(time_pair, [*command, *workload], preload)
-            for name, (command, preload) in routes.items()
+            name: partial(time_pair, [*command, *workload], *how)
+            for name, (command, *how) in routes.items()
         }
         print_table(title, interleave(contenders, rounds), *peers)

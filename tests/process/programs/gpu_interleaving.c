@@ -64,6 +64,7 @@ static void at_every_moment(void (*trial)(int nth_call, int variant), int varian
 
 static CUstreamCaptureMode capture_mode;
 static CUresult capture_result;
+static bool free_may_not_wait;
 
 static void *capture(void *unused)
 {
@@ -87,7 +88,7 @@ static void free_against_a_capture(int nth_call, int variant)
     context = use_device(0);
     OK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     OK(cuMemAllocHost(&pinned, MiB));
-    CUdeviceptr pointer = allocate(way == EVICTING ? GiB : MiB);
+    CUdeviceptr pointer = allocate(way != EVICTING ? MiB : free_may_not_wait ? 258 * MiB : GiB);
     launch_fill(NULL, pointer, 1, 1);
     if (way == FROM_ANOTHER_DEVICE)
         use_device(1);
@@ -105,13 +106,24 @@ static void free_against_a_capture(int nth_call, int variant)
         OK(result);
         OK(capture_result);
     }
-    EQUAL(sim_pending(), 0);
+    CHECK(free_may_not_wait || sim_pending() == 0);
+    OK(cuCtxSetCurrent(context));
+    allocate(MiB);
 }
 
 static void a_capture_begins_during_another_threads_free(void)
 {
     for (int variant = 0; variant < 3 * FREES; variant++)
         at_every_moment(free_against_a_capture, variant);
+}
+
+/* For the options whose frees may be deferred or ordered. */
+static void a_capture_begins_during_a_free_that_may_not_wait(void)
+{
+    free_may_not_wait = true;
+    for (int variant = 0; variant < 2 * FREES; variant++)
+        if (variant % FREES != PINNED)
+            at_every_moment(free_against_a_capture, variant);
 }
 
 static void launch(CUstream on, struct sim_work work)
@@ -222,6 +234,7 @@ static void a_free_during_a_release_loses_no_cached_block(void)
 }
 
 SCENARIOS(SCENARIO(a_capture_begins_during_another_threads_free),
+          SCENARIO(a_capture_begins_during_a_free_that_may_not_wait),
           SCENARIO(a_kernel_that_waits_is_launched_while_the_cache_evicts),
           SCENARIO(eviction_is_put_off_while_a_kernel_waits_on_a_later_launch),
           SCENARIO(the_cache_is_emptied_by_a_hit_after_out_of_memory),

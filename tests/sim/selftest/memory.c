@@ -189,3 +189,33 @@ Test(memory, a_first_launch_can_run_out_of_memory)
     OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
     cr_assert_eq(sim_used(0), 8 * MIB);
 }
+
+static const CUmemAllocationProp first_card = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                               .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+
+Test(memory, a_card_may_lack_virtual_memory_management)
+{
+    int supported = 1;
+    start();
+    sim_set_switch("VMM", 0);
+    OK(cuDeviceGetAttribute(&supported, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+                            0));
+    cr_assert_eq(supported, 0);
+    FAILS(cuMemCreate(&(CUmemGenericAllocationHandle){0}, 2 * MIB, &first_card, 0), NOT_SUPPORTED);
+}
+
+Test(memory, mapped_memory_of_another_device_is_copied_only_by_the_peer_form)
+{
+    CUcontext first = start();
+    CUmemAccessDesc grant = {first_card.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr mapped;
+    OK(cuMemAddressReserve(&mapped, 2 * MIB, 0, 0, 0));
+    OK(cuMemCreate(&handle, 2 * MIB, &first_card, 0));
+    OK(cuMemMap(mapped, 2 * MIB, 0, handle, 0));
+    OK(cuMemSetAccess(mapped, 2 * MIB, &grant, 1));
+    CUcontext second = use_device(1);
+    CUdeviceptr plain = allocate(MIB);
+    FAILS(cuMemcpyDtoDAsync(plain, mapped, 16, NULL), INVALID_VALUE);
+    OK(cuMemcpyPeerAsync(plain, second, mapped, first, 16, NULL));
+}

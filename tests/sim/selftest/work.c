@@ -153,3 +153,22 @@ Test(work, a_queue_that_nobody_waits_for_stays_bounded)
         sim_launch(NULL, NULL);
     cr_assert(sim_pending() > 0 && sim_pending() <= 4096);
 }
+
+Test(work, a_claim_accepts_only_work_that_the_claiming_context_waits_for)
+{
+    CUcontext context = start();
+    CUdeviceptr block = allocate(MIB);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUevent event;
+    OK(cuEventCreate(&event, 0));
+    fill(stream, block, 1);
+    OK(cuCtxRecordEvent(context, event));
+    cr_assert_eq(sim_claim(block, MIB), 1);
+    OK(cuCtxWaitEvent(context, event));
+    cr_assert_eq(sim_claim(block, MIB), 0);
+    use_device(1);
+    cr_assert_eq(sim_claim(block, MIB), 1);
+    use_device(0);
+    fill(stream, block, 2);
+    cr_assert_eq(sim_claim(block, MIB), 1);
+}
