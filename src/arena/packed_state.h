@@ -28,6 +28,7 @@ struct mw_span {
     struct mw_span *next; /* among the recent or the deferred */
 };
 
+/* A page of addresses, and the memory that may be under it. */
 struct mw_slot {
     uint64_t handle;
     struct mw_span *anchor; /* any one of the blocks that start on this page */
@@ -41,7 +42,7 @@ enum { MW_RECENT_LISTS = 64, MW_MOST_RECENT = 64, MW_IDLE_SECONDS = MW_IDLE_LIFE
 
 /* Invariants, which mw_packed_verify() checks by these names, after those of the ranges:
  *   backed:   every page under a block is mapped, unless the block is only placed
- *   ends:     a slot counts the ends on it, and has an anchor if a block starts on it
+ *   ends:     a page counts the ends on it, and has an anchor if a block starts on it
  *   idle:     `idle_pages` has the mapped pages that no block touches, recent ones included
  *   listed:   the two lists hold the recent and the deferred blocks
  *   totals:   live, held and idle are the sums over blocks and pages; recent blocks count as idle
@@ -130,7 +131,7 @@ void mw_packed_merge_recent(struct mw_packed *arena);
 void mw_packed_note_wait(struct mw_packed *arena, uint64_t deferrals, uint64_t ordered);
 bool mw_packed_lay_out(struct mw_packed *arena);
 
-/* packed_pages.c. It drops the lock and takes it again, and so do those below. */
+/* packed_pages.c. It drops the lock and takes it again, as do the last two below. */
 uint64_t mw_packed_evict(struct mw_packed *arena, uint64_t bytes, bool may_wait);
 
 /* packed_trim.c */

@@ -1,4 +1,4 @@
-/* The invariants that packed_state.h lists. Those about pages hold only while none is in transit.
+/* The invariants that packed_state.h lists. They hold while no page is in transit.
  */
 #include "arena/packed_state.h"
 

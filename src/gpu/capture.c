@@ -7,7 +7,7 @@ static struct mw_context *context_of(CUstream stream)
 {
     CUcontext handle;
 
-    if (MW_DRIVER(cuStreamGetCtx)(stream, &handle) != CUDA_SUCCESS)
+    if (MW_INSIST(MW_DRIVER(cuStreamGetCtx)(stream, &handle)) != CUDA_SUCCESS)
         return NULL;
     return mw_context_for(handle);
 }
@@ -30,7 +30,7 @@ CUresult mw_on_begin_capture(struct mw_call *call)
         context->captured = true;
         context->open_captures++;
     }
-    /* With its context unknown, the capture stays counted for good, which only ends caching. */
+    /* With its context unknown, the capture stays counted for good, which ends reuse. */
     return mw_note_status(status);
 }
 
@@ -46,7 +46,7 @@ CUresult mw_on_end_capture(struct mw_call *call)
          status != CUDA_ERROR_STREAM_CAPTURE_UNJOINED))
         return status;
     if (status != CUDA_SUCCESS &&
-        (MW_DRIVER(cuStreamIsCapturing)(stream, &capturing) != CUDA_SUCCESS ||
+        (MW_INSIST(MW_DRIVER(cuStreamIsCapturing)(stream, &capturing)) != CUDA_SUCCESS ||
          capturing != CU_STREAM_CAPTURE_STATUS_NONE))
         return status;
 

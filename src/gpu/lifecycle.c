@@ -60,11 +60,10 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
                                                         &active)) == CUDA_SUCCESS)
         gone = ended = !active;
     /* Mapped memory can be no witness, so for the packed arena attachments are counted. */
-    if (succeeded && ending == DETACH && context->attachments) {
+    if (succeeded && ending == DETACH && context->attachments)
         context->attachments--;
-    } else if (succeeded && ending == DETACH && context->created) {
+    else if (succeeded && ending == DETACH && context->created)
         ended = true;
-    }
     if (watched->has_witness && !(ended && ending == DESTROY))
         gone = !read_buffer_id(watched->witness, &id) || id != watched->witness_id;
 

@@ -66,6 +66,7 @@ CUresult mw_on_enable_peer(struct mw_call *call)
         return status;
     struct mw_context *user = mw_current_context();
     struct mw_context *owner = mw_context_for((CUcontext)call->arguments[0]);
+    /* Without its device there could be no grant, so a failed query is repeated. */
     if (!user)
         user = mw_current_context();
     mw_context_link(owner, user);
