@@ -1,5 +1,6 @@
 """--arena=packed and --free=ordered keep their promises."""
 
+import re
 import sys
 
 import pytest
@@ -14,7 +15,14 @@ FLAGS = {"a_fixed_cache_is_honoured": ["--cache=24M"], "reserved_pages_stay_mapp
 SUGGEST_BLOCKS = ("no_handle_to_a_shared_page_gets_out", "without_vmm_whole_blocks_are_cached")
 
 
-@pytest.mark.parametrize("scenario", scenarios("gpu_packed.c"))
+def test_the_verdict_counts_packed_blocks_and_names_their_site(on_sim, paths):
+    command = [paths.launcher, "--arena=packed", paths.programs / "gpu_packed", "the_card_runs_out"]
+    said = on_sim(*command).stderr
+    assert "30.0 MiB live" in said
+    assert re.search(r"top holders: .* from native code \w+ \(.*gpu_packed", said)
+
+
+@pytest.mark.parametrize("scenario", sorted(set(scenarios("gpu_packed.c")) - {"the_card_runs_out"}))
 def test_the_packed_arena(on_sim, paths, scenario):
     flags = ["--arena=packed", *FLAGS.get(scenario, [])]
     said = on_sim(paths.launcher, *flags, paths.programs / "gpu_packed", scenario, env=CARDS).stderr

@@ -1,6 +1,7 @@
 /* Seeded random use of the packed arena, by one thread and by several, over a card that knows who
  * owns each byte and which of them still have work pending. */
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -176,7 +177,7 @@ static uint64_t milliseconds(void)
 {
     static _Atomic(uint64_t) now;
 
-    return now += 10;
+    return atomic_fetch_add(&now, 10);
 }
 
 static const struct mw_page_source source = {

@@ -8,7 +8,7 @@ from harness import ROOT, BenchError, build, interleave, measure, memweir_librar
 WORKLOADS = {
     ("1", "0"): "one 1 MiB block",
     ("16", "0"): "16 blocks of 1 KiB to 16 MiB",
-    ("256", "0"): "256 such blocks, which the packed arena splits and coalesces",
+    ("256", "0"): "256 such blocks, so packed splits and merges",
     ("16", "1000"): "16 such blocks among 1,000 live blocks",
     ("16", "1000000"): "the same among 1,000,000 live blocks",
 }

@@ -221,7 +221,16 @@ static void reserved_pages_stay_mapped(void)
     EQUAL(sim_used(0), GiB);
 }
 
-SCENARIOS(SCENARIO(holes_are_moved_without_passing_through_the_driver),
+static void the_card_runs_out(void)
+{
+    use_device(0);
+    for (int i = 0; i < 3; i++)
+        allocate(10 * MiB);
+    sim_neighbour_take(0, SIZE_MAX);
+    EQUAL(cuMemAlloc(&(CUdeviceptr){0}, 10 * MiB), CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+SCENARIOS(SCENARIO(the_card_runs_out), SCENARIO(holes_are_moved_without_passing_through_the_driver),
           SCENARIO(a_release_goes_back_and_a_loop_stays),
           SCENARIO(idle_pages_make_way_for_other_calls),
           SCENARIO(a_peer_reaches_old_and_new_pages_and_is_waited_for),
