@@ -11,7 +11,10 @@ import synthetic
 from replay import replay, tight_card
 
 CARDS = {"SIMGPU_DEVICES": 2}
-FLAGS = {"a_fixed_cache_is_honoured": ["--cache=24M"], "reserved_pages_stay_mapped": ["--reserve=1G"]}
+FLAGS = {
+    "a_fixed_cache_is_honoured": ["--cache=24M"],
+    "reserved_pages_stay_mapped": ["--reserve=1G"],
+}
 SUGGEST_BLOCKS = ("no_handle_to_a_shared_page_gets_out", "without_vmm_whole_blocks_are_cached")
 
 
@@ -43,7 +46,8 @@ def test_ordered_frees(on_sim, paths, scenario, arena):
     "flags", ["--arena=packed", "--arena=packed --free=ordered", "--free=ordered"]
 )
 def test_a_capture_may_begin_at_any_moment_of_a_free(on_sim, paths, flags):
-    scenario = [paths.programs / "gpu_interleaving", "a_capture_begins_during_a_free_that_may_not_wait"]
+    name = "a_capture_begins_during_a_free_that_may_not_wait"
+    scenario = [paths.programs / "gpu_interleaving", name]
     assert on_sim(paths.launcher, *flags.split(), *scenario, env=CARDS).stderr == ""
 
 
