@@ -53,7 +53,7 @@ def obstacle(case: Case, option_set: OptionSet | None, gpu: dict) -> str:
     if not case.fills_card:
         return ""
     if option_set and any(option.startswith("--spill") for option in option_set.options):
-        return "it fills the card, and spilling would then oversubscribe managed memory"
+        return "it fills the card, and spilling would then pin much of the host's memory"
     if gpu["shares_host_memory"]:
         return "it fills the card, and this GPU takes the host's memory"
     # The probe's own context and the driver's reserve account for less than this.

@@ -16,9 +16,31 @@ class OptionSet:
     skips: dict[str, str] = field(default_factory=dict)  # a case that it rules out, and why
 
 
+DATA = ("data",)
+NO_IPC = {"ipc": "such memory cannot be shared by legacy IPC"}
+
 OPTION_SETS = (
     OptionSet("default", ()),
-    OptionSet("cache=0", ("--cache=0",), groups=("data",), caches=False),
+    OptionSet("cache=0", ("--cache=0",), groups=DATA, caches=False),
+    OptionSet("packed", ("--arena=packed",), ("data", "timing"), skips=NO_IPC),
+    OptionSet("ordered", ("--free=ordered",), ("data", "timing")),
+    OptionSet("reserve", ("--reserve=1G", "--free=ordered", "--limit=50%"), DATA, skips=NO_IPC),
+    OptionSet("reserve+blocks", ("--reserve=1G", "--arena=blocks", "--oom-wait=1s"), DATA),
+    # Nothing fits under this limit, so every block is spilled, and the card need not be filled.
+    OptionSet(
+        "spill",
+        ("--limit=1M", "--spill=2G"),
+        DATA,
+        caches=False,
+        skips={**NO_IPC, "capture_modes": "the limit refuses before the driver can"},
+    ),
+    OptionSet(
+        "torch=direct",
+        ("--torch=direct",),
+        ("framework",),
+        skips={"torch_graph": "it gives up CUDA graphs"},
+    ),
+    OptionSet("torch=expandable", ("--torch=expandable",), ("framework",), caches=False),
 )
 
 

@@ -31,7 +31,11 @@ def not_passed(result):
 def test_the_data_is_right_under_either_setting_of_the_switches(bundle, value):
     result = bundle.run("data", SIMGPU_DEVICES=2, **{f"SIMGPU_{s}": value for s in SWITCHES})
 
-    assert not_passed(result) == {"thrust": "skipped: the simulator cannot run its kernels"}
+    for name, verdict in result.verdicts.items():
+        is_ruled_out = re.match(
+            r"thrust|ipc \[(packed|reserve\])|(ipc|capt|out_|starv).*spill", name
+        )
+        assert verdict.startswith("skipped" if is_ruled_out else "passed"), name
     assert "GPU suite, simulated" in result.stdout
 
 
@@ -94,7 +98,7 @@ def test_timings_are_ratios_to_each_peer(bundle):
     output = bundle.run().stdout
 
     assert "Time of an allocation and free (simulated)" in output
-    assert re.findall(r"\d\.\d+x (\w+)", output) == ["cudaMalloc", "cudaMallocAsync", "CUB"] * 4
+    assert re.findall(r"\d\.\d+x (\w+)", output) == ["cudaMalloc", "cudaMallocAsync", "CUB"] * 4 * 3
 
 
 def test_pytorch_copies(bundle, paths):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 # A case's script goes on differently under memweir.
+DEFAULTS_ONLY = "OPTION_SETS = OPTION_SETS[:1]"
 UNDER_MEMWEIR = 'if [ -n "$LD_PRELOAD" ]; then {}; else {}; fi'
 
 
@@ -54,6 +55,7 @@ def test_a_missing_framework_is_named(bundle):
     python.write_text('#!/bin/sh\nexec python3 -S "$@"\n')
     python.chmod(0o755)
     bundle.edit_table("CASES = [framework(c.name, False) for c in CASES if c.group == 'framework']")
+    bundle.edit_table(DEFAULTS_ONLY)
 
     verdicts = bundle.run("--python", python).verdicts
     assert len(verdicts) >= 10
@@ -94,6 +96,7 @@ def test_a_ratio_is_memweir_over_the_plain_run(bundle):
 def test_the_callers_own_memweir_stays_out(bundle):
     outer = {"LD_PRELOAD": bundle.folder.parent / "libmemweir.so", "MEMWEIR_ARENA": "off"}
     outer["LD_PRELOAD"].symlink_to(bundle.folder / "bin/libmemweir.so")
+    bundle.edit_table(DEFAULTS_ONLY)
     bundle.run("late_write", **outer)
 
     assert (bundle.folder.parent / "report.xml").read_text().count("hits ") == 2
@@ -130,6 +133,7 @@ def test_ending_the_runner_ends_the_case(bundle, tmp_path):
 
 
 def test_a_card_in_use_is_not_filled(bundle):
+    bundle.edit_table(DEFAULTS_ONLY)
     verdicts = bundle.run("out_of_memory", "launch_retry", SIMGPU_CONTEXT_COST="4G").verdicts
 
     assert set(verdicts.values()) == {"skipped: it fills the card, and another process is using it"}
@@ -143,7 +147,7 @@ def test_option_sets(bundle):
     )
     verdicts = bundle.run("out_of_memory", status=1).verdicts
 
-    assert "oversubscribe managed memory" in verdicts.pop("out_of_memory [spill]")
+    assert "pin much of the host" in verdicts.pop("out_of_memory [spill]")
     assert verdicts == {
         "out_of_memory [plain]": "passed",
         "out_of_memory [off]": "failure: the cache served no allocation",
