@@ -156,5 +156,6 @@ typedef CUresult MW_TYPE(cuMemRelease)(uint64_t handle);
 typedef CUresult MW_TYPE(cuMemPoolGetAttribute)(void *pool, int attribute, void *value);
 typedef CUresult MW_TYPE(cuStreamGetCtx)(CUstream stream, CUcontext *context);
 typedef CUresult MW_TYPE(cuStreamIsCapturing)(CUstream stream, int *status);
+typedef CUresult MW_TYPE(cuStreamSynchronize)(CUstream stream);
 typedef CUresult MW_TYPE(cuStreamQuery)(CUstream stream);
 typedef CUresult MW_TYPE(cuThreadExchangeStreamCaptureMode)(int *mode);

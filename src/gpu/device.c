@@ -20,7 +20,7 @@ static MW_NOINLINE CUresult alloc_directly(struct mw_context *context, CUdevicep
 
     mw_thread_misses++;
     if (context && out && !mw_begin_allocation(context->account, size))
-        return CUDA_ERROR_OUT_OF_MEMORY;
+        return mw_refusal();
     CUresult status = MW_REAL(cuMemAlloc_v2)(out, size);
     if (status == CUDA_SUCCESS && context && out && size - 1 < MW_LARGEST_BLOCK)
         mw_arena_adopt(mw_device_arena(context), *out, size, epoch);

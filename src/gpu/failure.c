@@ -135,7 +135,7 @@ static void go_on(struct episode *episode, enum phase from, enum phase to)
 static bool is_freeing(const struct mw_account *account)
 {
     MW_EACH_CONTEXT (context)
-        if (context->device == account->device && mw_arena_is_settling(mw_device_arena(context)))
+        if (context->device == account->device && mw_device_is_settling(context))
             return true;
     return false;
 }

@@ -114,8 +114,8 @@ static MW_COLD CUresult free_elsewhere(struct mw_context *current, CUdeviceptr p
         return status;
     if (ownership == MW_ALREADY_FREE)
         pointer = MW_UNALLOCATED;
-    if (mw_spill_free(pointer, &status))
-        return status;
+    if (mw_is_spilled(pointer))
+        return mw_note_status(mw_spill_free(pointer));
     return mw_note_status(mw_outside_free(&(struct mw_call){MW_ID_cuMemFree_v2, {pointer}}));
 }
 
@@ -153,8 +153,9 @@ static enum mw_settlement defer(void *unused)
     return MW_DEFERRED;
 }
 
-/* The block is set aside until a wait has covered the stream. */
-static CUresult free_packed_async(struct mw_context *owner, struct mw_call *call)
+/* For a block that the driver does not know as device memory. A packed one, which has an `owner`,
+ * is set aside until a wait has covered the stream. */
+static CUresult free_own_async(struct mw_context *owner, struct mw_call *call)
 {
     CUstream stream = mw_stream_of(call, 1);
     CUcontext handle;
@@ -165,6 +166,8 @@ static CUresult free_packed_async(struct mw_context *owner, struct mw_call *call
         status = MW_DRIVER(cuStreamGetCtx)(stream, &handle);
     else if (status == CUDA_SUCCESS || status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
         status = CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS && !owner)
+        return mw_note_status(mw_spill_free_after(call->arguments[0], stream));
     if (status == CUDA_SUCCESS) {
         if (handle != owner->handle)
             mw_context_link(owner, mw_context_for(handle));
@@ -183,8 +186,8 @@ CUresult mw_on_free_async(struct mw_call *call)
     CUdeviceptr pointer = call->arguments[0];
     struct mw_context *owner = mw_packed_owner(pointer);
 
-    if (owner)
-        return free_packed_async(owner, call);
+    if (owner || mw_is_spilled(pointer))
+        return free_own_async(owner, call);
     MW_EACH_CONTEXT (context) {
         struct mw_arena *arena = mw_device_arena(context);
         uint64_t requested, epoch = mw_arena_epoch(arena);
@@ -200,6 +203,5 @@ CUresult mw_on_free_async(struct mw_call *call)
             mw_arena_adopt(arena, pointer, requested, epoch);
         return mw_note_status(status);
     }
-    CUresult status;
-    return mw_spill_free(pointer, &status) ? status : mw_note_status(mw_outside_free(call));
+    return mw_note_status(mw_outside_free(call));
 }

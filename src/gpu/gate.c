@@ -40,10 +40,11 @@ static bool is_waiting(const struct mw_context *context)
         if (arena && mw_arena_is_settling(arena))
             return true;
     }
-    /* A packed block's free waits for the peers too. */
+    /* The free of a packed or a spilled block waits for the peers too. */
     MW_EACH_CONTEXT (owner)
-        if ((owner == context || context->linked) && owner->packed &&
-            mw_packed_is_settling(owner->packed))
+        if ((owner == context || context->linked) &&
+            (owner->gate.spills_settling ||
+             (owner->packed && mw_packed_is_settling(owner->packed))))
             return true;
     return context->gate.quiet;
 }

@@ -11,8 +11,9 @@
 
 struct mw_gate {
     atomic_bool quiet;
-    atomic_uint closing;   /* calls under way that may end the context */
-    atomic_uint launching; /* launches under way */
+    atomic_uint closing;         /* calls under way that may end the context */
+    atomic_uint launching;       /* launches under way */
+    atomic_uint spills_settling; /* frees of spilled blocks that are waiting for the context */
     /* Equal when no launch has been seen since the last context-wide wait. */
     _Atomic(uint64_t) launches, launches_awaited;
     _Atomic(void *) quiet_for; /* the peer whose packed arena holds it quiet */

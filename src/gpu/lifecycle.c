@@ -78,9 +78,10 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
     }
     if (gone)
         mw_evictions++;
-    if (ended) {
-        mw_outside_forget(context);
+    if (succeeded)
         mw_spill_forget(context);
+    if (gone) {
+        mw_outside_forget(context);
         mw_reserve_forget(context);
     }
     for (int pool = 0; pool < MW_POOL_COUNT; pool++)

@@ -2,6 +2,7 @@
 
 #include "gpu/context.h"
 #include "gpu/pressure.h"
+#include "gpu/spill.h"
 #include "gpu/upstream.h"
 
 /* For all of the process's pools together: pinned memory is RAM that the host cannot page out. */
@@ -75,5 +76,8 @@ CUresult mw_pinned_free(void *pointer)
         if (ownership == MW_ALREADY_FREE)
             pointer = (void *)MW_UNALLOCATED;
     }
+    /* To the program, a spilled block is device memory. */
+    if (mw_is_spilled((uintptr_t)pointer))
+        pointer = (void *)MW_UNALLOCATED;
     return mw_note_status(MW_REAL(cuMemFreeHost)(pointer));
 }

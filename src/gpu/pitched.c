@@ -50,12 +50,13 @@ static CUresult alloc_pitch_directly(struct mw_context *context, CUdeviceptr *ou
     uint64_t size = padded_size(width, height);
     struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, size);
     uint64_t epoch = context ? mw_arena_epoch(mw_device_arena(context)) : 0;
+    bool is_valid = context && (element_size == 4 || element_size == 8 || element_size == 16);
     CUresult status;
 
     do
-        status = mw_begin_allocation(context ? context->account : NULL, size)
+        status = mw_begin_allocation(is_valid ? context->account : NULL, size)
                      ? MW_REAL(cuMemAllocPitch_v2)(out, pitch, width, height, element_size)
-                     : CUDA_ERROR_OUT_OF_MEMORY;
+                     : mw_refusal();
     while (mw_should_retry(&retry, status));
     if (status == CUDA_SUCCESS && context && *pitch * height - 1 < MW_LARGEST_BLOCK) {
         pitch_for(context, width, element_size, *pitch);

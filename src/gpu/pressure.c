@@ -57,13 +57,25 @@ bool mw_begin_allocation(struct mw_account *account, uint64_t size)
     if (MW_LIKELY(!mw_config.reserve.amount && !mw_config.limit.amount) || !account || !size)
         return true;
     mw_reserve_begin(account);
-    if (!mw_limit_claim(account, size))
-        return false;
+    if (!mw_limit_claim(account, size)) {
+        /* The driver has a sticky error to report, and the process is at its end. */
+        const struct mw_context *current = mw_current_context();
+        return current && current->failing;
+    }
     /* Taking the new memory first leaves no gap, but must not pass the limit even for a moment. */
     if (mw_config.limit.amount)
         mw_reserve_yield(account,
                          mw_excess(mw_reserve_stock(account) + size, mw_limit_room(account)));
     return true;
+}
+
+CUresult mw_refusal(void)
+{
+    CUresult objection = MW_REAL(cuMemFree_v2)(MW_UNALLOCATED);
+
+    return objection == CUDA_SUCCESS || objection == CUDA_ERROR_INVALID_VALUE
+               ? CUDA_ERROR_OUT_OF_MEMORY
+               : objection;
 }
 
 void mw_end_allocation(struct mw_account *account)

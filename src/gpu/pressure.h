@@ -58,6 +58,9 @@ struct mw_account;
 bool mw_begin_allocation(struct mw_account *account, uint64_t size);
 void mw_end_allocation(struct mw_account *account);
 
+/* The answer to a call that may not be made: out of memory, unless a capture forbids it anyway. */
+CUresult mw_refusal(void);
+
 /* Makes an intercepted call in that pattern, waits if --oom-wait says so, and notes the outcome.
  * With a size and a device, it begins an allocation. */
 CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t size);

@@ -6,8 +6,11 @@
 /* The context is current. */
 bool mw_spill_alloc(struct mw_context *context, CUdeviceptr *out, size_t size);
 
-/* Frees the block and sets `*status`, if it is a spilled one. */
-bool mw_spill_free(CUdeviceptr pointer, CUresult *status);
+bool mw_is_spilled(CUdeviceptr pointer);
 
-/* Spilled blocks end with their context. */
+/* Both block the caller. The stream is not capturing. */
+CUresult mw_spill_free(CUdeviceptr pointer);
+CUresult mw_spill_free_after(CUdeviceptr pointer, CUstream stream);
+
+/* After a call that may have ended the context: forgets the blocks that went with it. */
 void mw_spill_forget(const struct mw_context *context);

@@ -42,7 +42,7 @@ static int device_alloc(void *owner, uint64_t size, uint64_t *address)
 {
     mw_thread_misses++;
     if (!mw_begin_allocation(context_of(owner)->account, size))
-        return CUDA_ERROR_OUT_OF_MEMORY;
+        return mw_refusal();
     return MW_REAL(cuMemAlloc_v2)(address, size);
 }
 

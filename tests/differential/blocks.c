@@ -107,7 +107,8 @@ void block_allocate(struct lane *lane, struct block *block, enum kind kind, int 
 
     if (worst_case_use(lane, device_of(context)) + most_pages(size) > share)
         return;
-    if (kind == POOLED && !resolved.alloc_async)
+    if ((kind == POOLED && !resolved.alloc_async) ||
+        (kind >= MANAGED && !settings.relies_on[OTHER_KINDS]))
         kind = PLAIN;
     *block = (struct block){.context = context, .size = size};
     if (allocate(lane, block, kind, enter(lane, context)) != CUDA_SUCCESS)

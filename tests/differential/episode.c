@@ -74,12 +74,16 @@ static void free_blocks(struct lane *lane, bool all)
     }
 }
 
+/* But for a reserve, which is given in MiB. */
 static void expect_empty_cards(void)
 {
+    const char *given = getenv("MEMWEIR_RESERVE");
+    size_t reserve = given ? strtoul(given, NULL, 10) * MiB : 0;
+
     sim_complete();
     for (int device = 0; device < DEVICES; device++) {
-        EQUAL(sim_allocations(device), 0);
-        EQUAL(sim_used(device), 0);
+        CHECK(sim_allocations(device) <= reserve / PAGE);
+        CHECK(sim_used(device) <= reserve);
     }
     EQUAL(sim_host_allocations(), 0);
 }

@@ -38,7 +38,10 @@ static void *resolve(const char *base, int since, const char *symbol)
 static void start(void)
 {
     OK(cuInit(0));
-    OK(cuDeviceTotalMem(&settings.capacity, 0));
+    /* Not from the driver, where --limit would show. */
+    struct sim_card card;
+    sim_read_card(0, &card);
+    settings.capacity = card.total;
     resolved = (struct resolved){
         .alloc = resolve("cuMemAlloc", 3020, "cuMemAlloc_v2"),
         .free = resolve("cuMemFree", 3020, "cuMemFree_v2"),
@@ -118,7 +121,7 @@ int main(int argc, char **argv)
 {
     static const char *const names[ASPECTS] = {"exports",     "queries",    "full-card",
                                                "free-memory", "empty-card", "free-waits",
-                                               "whole-pages"};
+                                               "whole-pages", "other-kinds"};
     int known = 0;
 
     for (int aspect = 0; aspect < ASPECTS; aspect++) {

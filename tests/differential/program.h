@@ -24,6 +24,7 @@ enum aspect {
     EMPTY_CARD,  /* releasing the cache returns all idle memory while contexts live */
     FREE_WAITS,  /* the host may read the GPU's results after a free */
     WHOLE_PAGES, /* a block lies on no more pages than its size needs */
+    OTHER_KINDS, /* managed, pool and mapped memory can be had */
     ASPECTS,
 };
 

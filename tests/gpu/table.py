@@ -32,7 +32,7 @@ OPTION_SETS = (
         ("--limit=1M", "--spill=2G"),
         DATA,
         caches=False,
-        skips={**NO_IPC, "capture_modes": "the limit refuses before the driver can"},
+        skips=NO_IPC,
     ),
     OptionSet(
         "torch=direct",

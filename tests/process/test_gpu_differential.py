@@ -29,6 +29,23 @@ OPTION_SETS = {
     "packed and ordered": Options(
         ("--arena=packed", "--free=ordered"), (*PACKED, "free-waits"), (0.5, 1), 4
     ),
+    "reserve": Options(("--reserve=64M",), PACKED, (0.5, 1), 8),
+    "reserve with blocks": Options(("--reserve=64M", "--arena=blocks"), thinning=8),
+    "limit": Options(("--limit=100%",), thinning=8),
+    "wait and spill": Options(("--oom-wait=1ms", "--spill=64M"), ("full-card",), thinning=8),
+    "every control": Options(
+        ("--torch=direct", "--reserve=64M", "--limit=100%", "--oom-wait=1ms", "--spill=64M"),
+        (*PACKED, "free-waits", "full-card"),
+        (0.5, 1),
+        8,
+    ),
+    # Nothing fits under this limit, so every block is spilled.
+    "all spilled": Options(
+        ("--limit=1M", "--spill=4G"),
+        (*PACKED, "queries", "full-card", "free-memory", "other-kinds"),
+        (0, 1),
+        8,
+    ),
 }
 
 FLIPPED = {
@@ -73,7 +90,7 @@ def test_a_random_program_sees_the_same(on_sim, paths, program, options, switche
     assert digests == expected
     assert totals["calls"] >= calls
     least, most = options.hit_rate
-    assert least <= totals["hits"] / totals["allocations"] <= most
+    assert least <= totals["hits"] / max(totals["allocations"], 1) <= most
     assert totals["pinned hits"] or not least or options.thinning > 1
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -47,6 +48,8 @@ def beside(*command):
 
 
 def interrupted(*command):
+    # A shell ignores SIGINT in what it runs in the background, as the tests may be.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     tensor(1)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()

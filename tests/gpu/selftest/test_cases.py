@@ -32,9 +32,7 @@ def test_the_data_is_right_under_either_setting_of_the_switches(bundle, value):
     result = bundle.run("data", SIMGPU_DEVICES=2, **{f"SIMGPU_{s}": value for s in SWITCHES})
 
     for name, verdict in result.verdicts.items():
-        is_ruled_out = re.match(
-            r"thrust|ipc \[(packed|reserve\])|(ipc|capt|out_|starv).*spill", name
-        )
+        is_ruled_out = re.match(r"thrust|ipc \[(packed|reserve\])|(ipc|out_|starv).*spill", name)
         assert verdict.startswith("skipped" if is_ruled_out else "passed"), name
     assert "GPU suite, simulated" in result.stdout
 
