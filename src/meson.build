@@ -90,13 +90,14 @@ host_sources = files(
 
 gpu_sources = files(
   'gpu/account.c',
+  'gpu/alloc.c',
   'gpu/arrays.c',
   'gpu/capture.c',
   'gpu/context.c',
-  'gpu/device.c',
   'gpu/driver.c',
   'gpu/failure.c',
   'gpu/free.c',
+  'gpu/free_packed.c',
   'gpu/gate.c',
   'gpu/gpu.c',
   'gpu/lifecycle.c',
@@ -114,6 +115,7 @@ gpu_sources = files(
   'gpu/pressure.c',
   'gpu/rescue.c',
   'gpu/reserve.c',
+  'gpu/room.c',
   'gpu/routes.c',
   'gpu/runtime.c',
   'gpu/sharing.c',

@@ -1,6 +1,7 @@
 /* Device memory: cuMemAlloc, cuMemAllocPitch and cuMemFree. */
 #pragma once
 
+#include "arena/arena.h"
 #include "gpu/driver.h"
 
 /* Counts this thread's calls of mw_device_alloc(). */
@@ -14,7 +15,7 @@ void mw_device_start(void);
 CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
                                unsigned element_size);
 
-/* The rest is shared by device.c, pitched.c and free.c. */
+/* The rest is shared by alloc.c, pitched.c, free.c and free_packed.c. */
 
 struct mw_context;
 
@@ -26,3 +27,9 @@ CUresult mw_device_note_outcome(struct mw_context *context, CUresult status, con
 
 CUresult mw_free_by_default(CUdeviceptr pointer);
 CUresult mw_free_by_options(CUdeviceptr pointer);
+CUresult mw_free_packed(struct mw_context *owner, struct mw_context *current, CUdeviceptr pointer);
+
+/* The current context is only the likeliest owner: a free may come from any thread. `ownership` is
+ * what its arena said. */
+MW_COLD CUresult mw_free_elsewhere(struct mw_context *current, CUdeviceptr pointer,
+                                   enum mw_ownership ownership);

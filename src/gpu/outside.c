@@ -6,6 +6,7 @@
 #include "gpu/pressure.h"
 #include "gpu/rescue.h"
 #include "gpu/reserve.h"
+#include "gpu/room.h"
 
 struct counted {
     struct mw_entry entry;

@@ -3,6 +3,7 @@
 #include "gpu/device.h"
 #include "gpu/pressure.h"
 #include "gpu/rescue.h"
+#include "gpu/room.h"
 #include "gpu/spill.h"
 
 /* The pitch that the driver gave for one width and element size. */

@@ -51,16 +51,6 @@ CUresult mw_note_outcome(const struct mw_call *call, CUresult status, int device
 /* Resolves MW_CURRENT_DEVICE. With no context current, that is MW_EVERY_DEVICE. */
 int mw_device_meant(int device);
 
-struct mw_account;
-
-/* These bracket a driver call that takes `size` of device memory, for --reserve and --limit. The
- * first says whether it may be made. The second comes once the memory is counted. */
-bool mw_begin_allocation(struct mw_account *account, uint64_t size);
-void mw_end_allocation(struct mw_account *account);
-
-/* The answer to a call that may not be made: out of memory, unless a capture forbids it anyway. */
-CUresult mw_refusal(void);
-
 /* Makes an intercepted call in that pattern, waits if --oom-wait says so, and notes the outcome.
  * With a size and a device, it begins an allocation. */
 CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t size);
@@ -72,5 +62,3 @@ struct mw_arena *mw_arena_on(const struct mw_context *context, int pool, int dev
 
 /* Evicts about `bytes`, or all that is idle, and returns how much that was. */
 uint64_t mw_release_cache(int device, uint64_t bytes);
-
-CUresult mw_memory_info(size_t *available, size_t *total);

@@ -5,6 +5,7 @@
 #include "gpu/context.h"
 #include "gpu/pressure.h"
 #include "gpu/reserve.h"
+#include "gpu/room.h"
 
 #define MOST_HEADROOM (512 * MW_MIB)
 

@@ -6,9 +6,6 @@
 #pragma GCC visibility push(hidden)
 
 void *mw_je_malloc(size_t size);
-void *mw_je_calloc(size_t count, size_t size);
-void *mw_je_realloc(void *block, size_t size);
-void mw_je_free(void *block);
 void *mw_je_mallocx(size_t size, int flags);
 void *mw_je_rallocx(void *block, size_t size, int flags);
 size_t mw_je_xallocx(void *block, size_t size, size_t extra, int flags);

@@ -1,5 +1,5 @@
 /* Blocks of tensor size. jemalloc rounds them by up to a quarter and cannot merge kept pages with
- * released ones, so it is either slow or large on them; docs/host.md has the measurement.
+ * released ones, so it is either slow or large on them; docs/benchmarks.md has the measurement.
  *
  * Most come from host/heap.h. The very largest get a mapping each, as they do from glibc. */
 #pragma once

@@ -6,7 +6,7 @@
 #include "gpu/limit.h"
 #include "gpu/pinned.h"
 #include "gpu/pointers.h"
-#include "gpu/pressure.h"
+#include "gpu/room.h"
 #include "gpu/routes.h"
 
 MW_EXPORT CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)

@@ -1,12 +1,13 @@
-#include "gpu/device.h"
-
+/* cuMemAlloc. A hit ends in alloc_by_default(); all else goes on in mw_device_alloc_in(). */
 #include "arena/hit.h"
 #include "arena/packed_hit.h"
 #include "base/options.h"
+#include "gpu/device.h"
 #include "gpu/failure.h"
 #include "gpu/mapping.h"
 #include "gpu/pressure.h"
 #include "gpu/rescue.h"
+#include "gpu/room.h"
 #include "gpu/spill.h"
 #include "gpu/upstream.h"
 
