@@ -6,6 +6,7 @@ base_sources = files(
   'base/cgroup.c',
   'base/elf_file.c',
   'base/fork_guard.c',
+  'base/job.c',
   'base/loader.c',
   'base/lock.c',
   'base/message.c',
@@ -18,6 +19,7 @@ base_sources = files(
   'base/table.c',
   'base/text.c',
   'base/torch.c',
+  'base/turns.c',
 )
 
 # What the tool needs too.

@@ -5,22 +5,6 @@
 #include "base/system.h"
 #include "base/text.h"
 
-int64_t mw_rank(void)
-{
-    /* The innermost launcher first: torchrun under srun sets both its own and Slurm's. */
-    static const char names[][24] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                     "SLURM_PROCID"};
-    enum { MOST_DIGITS = 9 };
-
-    for (size_t i = 0; i < MW_COUNT(names); i++) {
-        const char *value = mw_getenv(names[i]);
-        size_t digits = value ? strspn(value, "0123456789") : 0;
-        if (digits && digits <= MOST_DIGITS && !value[digits])
-            return (int64_t)mw_number_at(value);
-    }
-    return -1;
-}
-
 static void read_own_file(uint64_t pid, const char *name, char *text, size_t capacity)
 {
     struct mw_text path = {0};

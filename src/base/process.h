@@ -1,11 +1,8 @@
-/* Facts about a process, from /proc and the environment. Pid 0 is this one. Safe on a hook path. */
+/* Facts about a process, from /proc. Pid 0 is this one. Safe on a hook path. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
-
-/* This process's rank under torchrun, MPI or Slurm, or -1. */
-int64_t mw_rank(void);
 
 /* When it started, in clock ticks since boot. 0 if there is no such process. */
 uint64_t mw_start_ticks(uint64_t pid);

@@ -115,7 +115,7 @@ static void tell(struct episode *episode)
     if (stands && (told++ < FREE_VERDICTS || ending || mw_elapsed_ms() >= told_ms + QUIET_MS)) {
         told_ms = mw_elapsed_ms();
         mw_add_verdict(&text, record, &failure);
-        mw_say_text(&text);
+        mw_say_always(&text);
     }
     mw_recorder_note_news();
 }

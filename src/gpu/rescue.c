@@ -56,7 +56,7 @@ static void say_progress(struct mw_rescue *rescue, uint64_t waited_ms, uint64_t 
     mw_text_add(&text, "; ");
     mw_add_duration(&text, mw_config.oom_wait_ms - waited_ms);
     mw_text_add(&text, " left");
-    mw_say_text(&text);
+    mw_say_always(&text);
     rescue->next_line_ms = waited_ms + mw_min(mw_max(waited_ms, FIRST_LINE_MS), LONGEST_SILENCE_MS);
 }
 
@@ -77,7 +77,7 @@ static void end_waiting(struct mw_rescue *rescue, struct mw_account *account, bo
     mw_signals_unwatch_interruptions();
     mw_text_add(&text, succeeded ? "got the memory after " : "stopped waiting after ");
     mw_add_duration(&text, mw_milliseconds() - rescue->began_ms);
-    mw_say_text(&text);
+    mw_say_always(&text);
 }
 
 static bool begin(struct mw_rescue *rescue)

@@ -67,12 +67,13 @@ void mw_report_bad_free(const char *call, const void *pointer, const void *calle
     mw_recorder_note_bad_free(call, text.chars + what);
     if (!speaks)
         return;
+    size_t call_site = text.length; /* the pointer differs from rank to rank */
     mw_text_add(&text, "\n  called by ");
     mw_describe_address(&text, caller);
     mw_text_add(&text, "\n  likely cause: %s\n  %s", cause,
                 aborts ? "aborting, as --bad-free=abort asks"
                        : "the memory was left alone; this call site will not be reported again");
-    mw_say_text(&text);
+    mw_say_about(&text, text.chars + call_site);
     if (aborts)
         abort();
 }

@@ -85,7 +85,7 @@ static void print_stats(void)
         mw_text_add(&text, "GPU: %s\n",
                     mw_config.arena == MW_ARENA_OFF ? "arena off" : "no allocations");
     }
-    mw_say_text(&text);
+    mw_say_always(&text);
 }
 
 /* No driver call is made here: the driver may have shut down already. */

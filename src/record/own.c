@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/job.h"
 #include "base/process.h"
 #include "base/system.h"
 #include "base/text.h"

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/job.h"
 #include "base/message.h"
 #include "base/system.h"
 #include "record/codec.h"
@@ -37,25 +39,52 @@ void mw_store_start(const char *given)
 
 /* Containers repeat host names and pids. The tag tells them apart, and stays the same across an
  * exec, so that a wrapper script's record gives way to its program's. */
-static void choose_paths(const struct mw_process *process)
+static uint64_t tag_of(const struct mw_process *process)
 {
-    char origin[sizeof process->boot_id + 40] = {0}, host[sizeof process->host];
+    enum { NAMESPACE_BYTES = 40, RANDOM_BYTES = 16 };
+    char origin[sizeof process->boot_id + NAMESPACE_BYTES] = {0};
+    char *namespace = mempcpy(origin, process->boot_id, sizeof process->boot_id);
     uint64_t start[2] = {process->start_ticks, process->pid};
+    const void *random = (const void *)getauxval(AT_RANDOM);
+    bool is_known =
+        syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/ns/pid", namespace, NAMESPACE_BYTES) > 0;
+
+    /* Where /proc is missing or tells little, an extra file is better than an overwritten one. */
+    if (!(is_known && *process->boot_id && process->start_ticks) && random) {
+        memcpy(namespace, random, RANDOM_BYTES);
+        start[0] = process->started_at;
+    }
+    return mw_record_checksum(start, origin, sizeof origin) >> 32 | 1U << 28;
+}
+
+static void name_paths(const struct mw_process *process, int64_t rank, uint64_t tag)
+{
+    char host[sizeof process->host];
     struct mw_text name = {0};
 
-    memcpy(origin, process->boot_id, sizeof process->boot_id);
-    syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/ns/pid", origin + sizeof process->boot_id, 40);
     memcpy(host, process->host, sizeof host);
     for (char *at = host; *at; at++)
         if (*at <= ' ' || *at > 'z' || *at == '/' || (at == host && *at == '.'))
             *at = '_';
     mw_text_add(&name, "%s", host);
-    if (process->rank >= 0)
-        mw_text_add(&name, "-rank%ld", process->rank);
-    mw_text_add(&name, "-pid%lu-%lx", process->pid,
-                mw_record_checksum(start, origin, sizeof origin) >> 32 | 1U << 28);
+    if (rank >= 0)
+        mw_text_add(&name, "-rank%ld", rank);
+    mw_text_add(&name, "-pid%lu-%lx", process->pid, tag);
     stpcpy(stpcpy(stpcpy(stpcpy(path, folder), "/"), name.chars), MW_RECORD_SUFFIX);
     stpcpy(stpcpy(stpcpy(stpcpy(draft, folder), "/."), name.chars), ".new");
+}
+
+static void choose_paths(const struct mw_process *process)
+{
+    uint64_t tag = tag_of(process);
+    int64_t outer = mw_outer_rank();
+
+    /* A wrapper that set RANK before its exec has left a record that would read as killed. */
+    if (process->is_command && outer != process->rank) {
+        name_paths(process, outer, tag);
+        syscall(SYS_unlinkat, AT_FDCWD, path, 0);
+    }
+    name_paths(process, process->rank, tag);
 }
 
 static void make_folders(void)

@@ -32,8 +32,8 @@ def verdict(on_sim, paths):
         command = [paths.launcher, *options, paths.programs / "gpu_causes", scenario]
         text = on_sim(*command, env=WITH_CONTEXT | (env or {})).stderr
         assert 3 <= len(text.splitlines()) <= 12, text
-        assert text.splitlines()[-1].startswith("memweir:   next step:")
-        return dict(re.findall(r"^memweir: +([^:\n]+): +(.*)", text, re.MULTILINE))
+        assert re.match(r"memweir:( \[rank 3])?   next step:", text.splitlines()[-1])
+        return dict(re.findall(r"^memweir:(?: \[rank 3])? +([^:\n]+): +(.*)", text, re.MULTILINE))
 
     return verdict
 

@@ -1,0 +1,104 @@
+#include "base/job.h"
+
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "base/system.h"
+#include "base/text.h"
+
+/* -1 unless the variable is a plain number. Slurm's special steps have ten digits. */
+static int64_t number_in(const char *name)
+{
+    enum { MOST_DIGITS = 9 };
+    const char *value = mw_getenv(name);
+    size_t digits = value ? strspn(value, "0123456789") : 0;
+
+    return digits && digits <= MOST_DIGITS && !value[digits] ? (int64_t)mw_number_at(value) : -1;
+}
+
+static int64_t mpi_rank(void)
+{
+    static const char names[][24] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"};
+    int64_t rank = -1;
+
+    for (size_t i = 0; i < MW_COUNT(names) && rank < 0; i++)
+        rank = number_in(names[i]);
+    return rank;
+}
+
+/* A batch script, salloc's shell and a step of one task have SLURM_PROCID=0, but are no ranks. */
+static int64_t slurm_rank(void)
+{
+    bool is_step = number_in("SLURM_STEP_ID") >= 0 && number_in("SLURM_STEP_NUM_TASKS") != 1;
+
+    return is_step ? number_in("SLURM_PROCID") : -1;
+}
+
+int64_t mw_outer_rank(void)
+{
+    int64_t rank = mpi_rank();
+
+    return rank < 0 ? slurm_rank() : rank;
+}
+
+/* The innermost launcher counts: torchrun starts under mpirun or srun, and mpirun under Slurm. */
+int64_t mw_rank(void)
+{
+    int64_t own = number_in("RANK"), outer = mw_outer_rank();
+
+    /* `export RANK=$SLURM_PROCID` in a batch script gives all of its tasks RANK=0. */
+    bool is_inherited = own == 0 && outer > 0 && !mw_getenv("TORCHELASTIC_RUN_ID");
+    return own < 0 || is_inherited ? outer : own;
+}
+
+/* FNV-1a, with the terminator. */
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    do
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    while (*text++);
+    return hash;
+}
+
+uint64_t mw_job_hash(const char *text)
+{
+    static const char names[][40] = {
+        "SLURM_CLUSTER_NAME",
+        "SLURM_JOB_ID",
+        "SLURM_STEP_ID",
+        "SLURM_RESTART_COUNT",
+        "PBS_JOBID",
+        "LSB_JOBID",
+        "PMIX_NAMESPACE",
+        "OMPI_MCA_orte_precondition_transports", /* random; Open MPI 4's namespace has 16 bits */
+        "MASTER_ADDR",
+        "MASTER_PORT",
+        "TORCHELASTIC_RUN_ID",
+        "TORCHELASTIC_RESTART_COUNT",
+    };
+    uint64_t hash = hash_text(UINT64_C(0xcbf29ce484222325), text);
+
+    for (size_t i = 0; i < MW_COUNT(names); i++) {
+        const char *value = mw_getenv(names[i]);
+        hash = hash_text(hash, value ? value : "");
+    }
+    return hash;
+}
+
+/* No rank starts before its launcher, which is this process's parent or older. */
+uint64_t mw_job_age_limit(void)
+{
+    MW_KEEP_ERRNO;
+    int64_t rank = mw_rank();
+    bool is_pmix = mw_getenv("PMIX_NAMESPACE") && rank == mpi_rank();
+    struct timespec now;
+
+    if (!mw_getenv("TORCHELASTIC_RUN_ID") && (is_pmix || rank == slurm_rank()))
+        return UINT64_MAX;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    uint64_t parent_ms =
+        mw_start_ticks((uint64_t)getppid()) * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
+    return mw_excess((uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000, parent_ms);
+}
