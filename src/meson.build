@@ -146,13 +146,13 @@ interpose_sources = files(
 report_sources = files(
   'tool/common.c',
   'tool/escape.c',
+  'tool/json.c',
   'tool/report/as_html.c',
   'tool/report/as_json.c',
   'tool/report/as_perfetto.c',
   'tool/report/as_text.c',
   'tool/report/charts.c',
   'tool/report/findings.c',
-  'tool/report/json.c',
   'tool/report/load.c',
   'tool/report/member.c',
   'tool/report/ranks.c',
@@ -166,6 +166,18 @@ report_sources += custom_target(
 )
 
 tool_sources = report_sources + files(
+  'tool/doctor/arena.c',
+  'tool/doctor/child.c',
+  'tool/doctor/command.c',
+  'tool/doctor/driver.c',
+  'tool/doctor/exam.c',
+  'tool/doctor/gpu.c',
+  'tool/doctor/library.c',
+  'tool/doctor/output.c',
+  'tool/doctor/probe.c',
+  'tool/doctor/self_test.c',
+  'tool/doctor/surroundings.c',
+  'tool/doctor/variables.c',
   'tool/environment.c',
   'tool/launch.c',
   'tool/library.c',
@@ -173,6 +185,7 @@ tool_sources = report_sources + files(
   'tool/program.c',
   'tool/report/command.c',
   'tool/screen.c',
+  'tool/settings.c',
   'tool/top.c',
 )
 
@@ -243,4 +256,5 @@ memweir = executable(
   base_sources + format_sources + tool_sources,
   include_directories: src_include,
   c_args: version_argument,
+  dependencies: [threads, libdl],
 )

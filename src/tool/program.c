@@ -11,6 +11,7 @@
 #include "base/compiler.h"
 #include "base/elf_file.h"
 #include "base/system.h"
+#include "tool/common.h"
 #include "tool/environment.h"
 
 /* The kernel's limits on a #! line and on scripts that run scripts. */
@@ -25,11 +26,6 @@ static const struct {
     {"libmsan.so", "libclang_rt.msan", "__msan_init", "is built with MemorySanitizer"},
     {"liblsan.so", "libclang_rt.lsan", "__lsan_init", "is built with LeakSanitizer"},
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool is_runnable(const char *path)
 {
@@ -61,7 +57,7 @@ static char *interpreter_of(const char *path)
 {
     char line[LONGEST_FIRST_LINE], *position;
 
-    if (!mw_read_file(path, line, sizeof line) || !starts_with(line, "#!"))
+    if (!mw_read_file(path, line, sizeof line) || !mw_starts_with(line, "#!"))
         return NULL;
     line[strcspn(line, "\n")] = '\0';
     const char *program = strtok_r(line + 2, " \t", &position);
@@ -83,8 +79,8 @@ static const char *sanitizer_in(const struct mw_elf_file *file)
             !mw_elf_string(file, &file->dynamic[i], name, sizeof name))
             continue;
         for (size_t j = 0; j < MW_COUNT(sanitizers); j++)
-            if (starts_with(name, sanitizers[j].library) ||
-                starts_with(name, sanitizers[j].clang_library))
+            if (mw_starts_with(name, sanitizers[j].library) ||
+                mw_starts_with(name, sanitizers[j].clang_library))
                 return sanitizers[j].phrase;
     }
     /* A runtime that is linked in always exports its malloc. */
@@ -108,7 +104,8 @@ static const char *obstacle_in(const struct mw_elf_file *file)
     if (!mw_elf_segment(file, PT_INTERP))
         return mw_elf_entry(file, DT_SONAME) ? NULL : "is statically linked";
     mw_elf_interpreter(file, loader, sizeof loader);
-    if (starts_with(basename(loader), "ld-musl") || starts_with(basename(loader), "ld64-uClibc"))
+    if (mw_starts_with(basename(loader), "ld-musl") ||
+        mw_starts_with(basename(loader), "ld64-uClibc"))
         return "uses another C library than glibc";
     return sanitizer_in(file);
 }

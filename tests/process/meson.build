@@ -54,3 +54,4 @@ shared_module(
 shared_module('site_caller', 'programs/site_caller.c', dependencies: threads)
 executable('site_native', 'programs/site_native.c', dependencies: [sim_dep, libdl])
 executable('report_jobs', 'programs/report_jobs.c', dependencies: [sim_dep, host_test])
+shared_module('doctor_faults', 'programs/doctor_faults.c', dependencies: [sim_dep, libdl])

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "record/verdict.h"
-#include "tool/report/json.h"
+#include "tool/json.h"
 #include "tool/report/report.h"
 
 enum { SCHEMA = 1 };

@@ -1,6 +1,6 @@
 /* --perfetto: Chrome's trace events, with all processes on one clock. */
 #include "record/verdict.h"
-#include "tool/report/json.h"
+#include "tool/json.h"
 #include "tool/report/words.h"
 
 struct track {

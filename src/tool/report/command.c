@@ -28,12 +28,6 @@ static const char help[] =
     "  --run=N|all          Which run of a reused folder, from 1; the default is the latest\n"
     "  --help               Print this help and exit\n";
 
-static _Noreturn void refuse(const char *before, const char *word, const char *after)
-{
-    mw_complain("%s%s%s. See memweir report --help.", before, word, after);
-    exit(MW_STATUS_USAGE);
-}
-
 static bool take_format(struct request *request, const char *word)
 {
     writer *write = strcmp(word, "--json") == 0       ? mw_write_json
@@ -44,22 +38,9 @@ static bool take_format(struct request *request, const char *word)
     if (!write)
         return false;
     if (request->format && write != request->write)
-        refuse("choose one format: ", request->format, " was given already");
+        mw_refuse("report", "choose one format: %s was given already", request->format);
     request->format = word;
     request->write = write;
-    return true;
-}
-
-static bool take_value(char ***argument, const char *flag, const char **value)
-{
-    const char *word = **argument;
-    size_t length = strlen(flag);
-
-    if (strncmp(word, flag, length) != 0 || (word[length] && word[length] != '='))
-        return false;
-    *value = word[length] ? word + length + 1 : *++*argument;
-    if (!*value || !**value)
-        refuse("", flag, " needs a value");
     return true;
 }
 
@@ -77,17 +58,17 @@ static struct request parse(char **argument)
             fputs(help, stdout);
             exit(0);
         } else if (!take_format(&request, *argument) &&
-                   !take_value(&argument, "-o", &request.output) &&
-                   !take_value(&argument, "--output", &request.output) &&
-                   !take_value(&argument, "--run", &request.run)) {
-            refuse("unknown option ", *argument, "");
+                   !mw_take_value("report", &argument, "-o", &request.output) &&
+                   !mw_take_value("report", &argument, "--output", &request.output) &&
+                   !mw_take_value("report", &argument, "--run", &request.run)) {
+            mw_refuse("report", "unknown option %s", *argument);
         }
     }
     if (!request.path_count)
-        refuse("report needs the folder that --record wrote to", "", "");
+        mw_refuse("report", "report needs the folder that --record wrote to");
     if (request.run && strcmp(request.run, "all") != 0 &&
         (request.run[strspn(request.run, "0123456789")] || !strtoull(request.run, NULL, 10)))
-        refuse("--run=", request.run, " is not valid. Use a number from 1, or all");
+        mw_refuse("report", "--run=%s is not valid. Use a number from 1, or all", request.run);
     return request;
 }
 
@@ -125,7 +106,7 @@ static int deliver(const struct request *request, const struct mw_report *report
 static int make_report(const struct request *request, struct mw_report *report)
 {
     if (request->output && is_record(request->output))
-        refuse("", request->output, " is a record, and the output would replace it");
+        mw_refuse("report", "%s is a record, and the output would replace it", request->output);
     for (size_t i = 0; i < request->path_count; i++)
         mw_report_add_path(report, request->paths[i]);
 

@@ -1,6 +1,7 @@
 /* Phrases that several outputs share. */
 #pragma once
 
+#include "tool/common.h"
 #include "tool/report/report.h"
 
 /* Starts a line in the layout of mw_add_facts(). Its value begins at MW_VALUE_COLUMN. */
@@ -31,8 +32,3 @@ void mw_add_overview(struct mw_text *text, const struct mw_report *report);
 
 bool mw_is_verdict(const struct mw_finding *finding);
 bool mw_has_verdict(const struct mw_report *report);
-
-static inline const char *mw_plural(uint64_t count, const char *ending)
-{
-    return count == 1 ? "" : ending;
-}

@@ -1,4 +1,4 @@
-#include "tool/report/json.h"
+#include "tool/json.h"
 
 #include "tool/escape.h"
 

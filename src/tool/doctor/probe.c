@@ -1,0 +1,171 @@
+/* The probe: this program once more, started by the launcher's own code under the preload. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <gnu/lib-names.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/objects.h"
+#include "tool/common.h"
+#include "tool/doctor/child.h"
+#include "tool/doctor/doctor.h"
+#include "tool/doctor/gpu.h"
+#include "tool/environment.h"
+#include "tool/launch.h"
+#include "tool/settings.h"
+
+#define REINSTALL "Install memweir again. If that does not help, report it with --json."
+
+/* jemalloc's size class is far above this, and glibc adds only a few bytes. */
+enum { TRIAL_BYTES = 100000 };
+
+/* The user's settings stay, but for those that would claim memory, wait, print or write files. */
+static void tame_settings(void)
+{
+    static const char *const dropped[] = {"MEMWEIR_RESERVE", "MEMWEIR_LIMIT", "MEMWEIR_OOM_WAIT",
+                                          "MEMWEIR_SPILL",   "MEMWEIR_STATS", "MEMWEIR_RECORD"};
+
+    for (size_t i = 0; i < mw_option_count; i++) {
+        struct mw_text unused = {0};
+        if (mw_variable_is_bad(&mw_options[i], &unused, &unused))
+            unsetenv(mw_options[i].variable);
+    }
+    for (size_t i = 0; i < MW_COUNT(dropped); i++)
+        unsetenv(dropped[i]);
+    /* A reserve may have implied it. */
+    if (mw_config.arena == MW_ARENA_PACKED)
+        mw_export("MEMWEIR_ARENA", "packed");
+}
+
+static void launch_probe(struct mw_exam *exam)
+{
+    enum mw_driver_state state = exam->facts.driver.state;
+    char *driver = state == MW_DRIVER_READY                                    ? "gpu"
+                   : state == MW_DRIVER_NO_DEVICE || state == MW_DRIVER_HIDDEN ? "driver"
+                                                                               : NULL;
+
+    mw_begin_step(exam, MW_TOPIC_PRELOAD, "loading the library",
+                  "Raise ulimit -v and -d if they are set, and empty LD_PRELOAD. Otherwise install "
+                  "memweir again.");
+    tame_settings();
+    _exit(mw_launch((char *[]){"/proc/self/exe", MW_PROBE_COMMAND, driver, NULL}));
+}
+
+void mw_examine_under_preload(struct mw_exam *exam)
+{
+    struct mw_facts known = exam->facts;
+    struct mw_child child = mw_run_child(exam, MW_TOPIC_PRELOAD, launch_probe);
+
+    /* The probe is a new program, which knows nothing of these. */
+    memcpy(exam->facts.library, known.library, sizeof known.library);
+    exam->facts.driver = known.driver;
+    /* A full GPU brings memweir's verdict, and has its own check. */
+    if (child.has_finished && *child.said && !exam->facts.met_full_gpu)
+        mw_note(exam, MW_TOPIC_PRELOAD, MW_WARNING,
+                "Mend what it names. Your jobs will print the same.", "The test program said:\n%s",
+                child.said);
+}
+
+static bool probe_preload(struct mw_exam *exam, struct mw_object *library)
+{
+    __typeof__(memweir_version) *version = dlsym(RTLD_DEFAULT, "memweir_version");
+
+    if (!version || !mw_object_at(version, library)) {
+        mw_note(exam, MW_TOPIC_PRELOAD, MW_FAILED, REINSTALL,
+                "The library was not loaded, so programs run without memweir.");
+        return false;
+    }
+    const char *found = version();
+    if (strcmp(found, MW_VERSION) == 0)
+        mw_note(exam, MW_TOPIC_PRELOAD, MW_PASSED, NULL, "A test program runs with the library.");
+    else
+        mw_note(exam, MW_TOPIC_PRELOAD, MW_FAILED, REINSTALL,
+                "The library is version %s, but the launcher is " MW_VERSION ".", found);
+    return strcmp(found, MW_VERSION) == 0;
+}
+
+static bool is_rival(const struct mw_object *object, void *library)
+{
+    return object->start != ((struct mw_object *)library)->start &&
+           strcmp(object->soname, LIBC_SO) != 0 && mw_object_symbol(object, "malloc");
+}
+
+/* When memweir stands aside it still has the names, and passes each call on. So the answers must
+ * come from inside the library, and a block must have that jemalloc's size. */
+static const char *serving_jemalloc(const struct mw_object *library)
+{
+    int (*control)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
+    size_t (*class_of)(size_t, int) = dlsym(RTLD_DEFAULT, "nallocx");
+    const char *version = NULL;
+    void *block = malloc(TRIAL_BYTES);
+    size_t size = malloc_usable_size(block);
+
+    free(block);
+    if (!control || !class_of || control("version", &version, &(size_t){sizeof version}, NULL, 0))
+        return NULL;
+    return mw_object_holds(library, version) && size == class_of(TRIAL_BYTES, 0) ? version : NULL;
+}
+
+static void probe_malloc(struct mw_exam *exam, struct mw_object *library)
+{
+    struct mw_object rival;
+
+    mw_begin_step(exam, MW_TOPIC_MALLOC, "calling malloc", MW_REPORT_IT);
+    const char *version = serving_jemalloc(library);
+    if (version) {
+        mw_copy_text(exam->facts.jemalloc_version, sizeof exam->facts.jemalloc_version, version);
+        mw_note(exam, MW_TOPIC_MALLOC, MW_PASSED, NULL, "malloc is memweir's jemalloc %.*s.",
+                (int)strcspn(version, "-"), version);
+    } else if (mw_config.host == MW_HOST_OFF) {
+        mw_note(exam, MW_TOPIC_MALLOC, MW_SKIPPED, NULL, "MEMWEIR_HOST is off.");
+    } else if (mw_object_find(is_rival, library, &rival)) {
+        mw_note(exam, MW_TOPIC_MALLOC, MW_FAILED,
+                "Stop preloading it, and unset HEAPPROFILE and HEAPCHECK. To keep it on purpose, "
+                "set MEMWEIR_HOST=off.",
+                "memweir stands aside for the malloc of %s, so nothing guards against bad frees.",
+                rival.path);
+    } else {
+        mw_note(exam, MW_TOPIC_MALLOC, MW_FAILED, MW_REPORT_IT,
+                "malloc is not memweir's jemalloc.");
+    }
+}
+
+static void probe_gpu(struct mw_exam *exam, bool expects_device)
+{
+    struct mw_driver_facts *driver = &exam->facts.driver;
+    struct mw_gpu gpu = {
+        .get_stats = dlsym(RTLD_DEFAULT, "memweir_get_stats"),
+        .release_cache = dlsym(RTLD_DEFAULT, "memweir_release_cache"),
+    };
+
+    mw_begin_step(exam, MW_TOPIC_ARENA, "starting the driver under memweir", MW_REPORT_IT);
+    mw_gpu_open(&gpu, driver);
+    if (driver->state != MW_DRIVER_READY &&
+        (expects_device || driver->state != MW_DRIVER_NO_DEVICE))
+        mw_note(exam, MW_TOPIC_ARENA, MW_FAILED, MW_REPORT_IT,
+                "The driver starts without memweir, but not with it: %s", driver->error);
+    else if (mw_config.arena == MW_ARENA_OFF)
+        mw_note(exam, MW_TOPIC_ARENA, MW_SKIPPED, NULL, "MEMWEIR_ARENA is off.");
+    else if (mw_probe_arena(exam, &gpu))
+        mw_self_test(exam, &gpu);
+    exam->facts.met_full_gpu = gpu.ran_out;
+}
+
+/* The argument says what doctor found without memweir: "gpu", "driver", or none for neither. */
+int mw_probe_command(char **arguments)
+{
+    struct mw_exam exam = {.channel = MW_CHANNEL};
+    struct mw_object library;
+
+    if (fcntl(MW_CHANNEL, F_SETFD, FD_CLOEXEC) != 0)
+        mw_refuse("doctor", MW_PROBE_COMMAND " is only for doctor to run");
+    mw_config_load();
+    if (probe_preload(&exam, &library)) {
+        probe_malloc(&exam, &library);
+        if (*arguments)
+            probe_gpu(&exam, strcmp(*arguments, "gpu") == 0);
+    }
+    mw_finish_child(&exam);
+}

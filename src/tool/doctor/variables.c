@@ -1,0 +1,122 @@
+/* Mistakes in the MEMWEIR_ variables, and settings that turn a part off. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tool/common.h"
+#include "tool/doctor/doctor.h"
+#include "tool/environment.h"
+#include "tool/settings.h"
+
+enum { LONGEST_NAME = 64, MOST_SLIPS = 2 };
+
+/* The Levenshtein distance, whatever the case. */
+static size_t slips_between(const char *typed, const char *meant)
+{
+    size_t row[LONGEST_NAME + 1], length = strnlen(meant, LONGEST_NAME);
+
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *typed; typed++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + (toupper((unsigned char)*typed) != meant[j - 1]);
+            diagonal = row[j];
+            row[j] = mw_min(replaced, mw_min(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static const char *nearest_variable(const char *name)
+{
+    const char *nearest = NULL;
+    size_t least = MOST_SLIPS + 1;
+
+    for (size_t i = 0; i < mw_option_count; i++) {
+        size_t slips = slips_between(name, mw_options[i].variable);
+        if (slips < least) {
+            least = slips;
+            nearest = mw_options[i].variable;
+        }
+    }
+    return nearest;
+}
+
+/* The value is not shown: it is not ours, so it may be a secret. */
+static void examine_name(struct mw_exam *exam, const char *name)
+{
+    const char *meant = nearest_variable(name);
+    struct mw_text remedy = {0};
+
+    if (meant ? strcmp(name, meant) == 0
+              : !mw_starts_with(name, "MEMWEIR_") || mw_starts_with(name, "MEMWEIR_INTERNAL_"))
+        return;
+    if (meant)
+        mw_text_add(&remedy, "Rename it to %s.", meant);
+    else
+        mw_text_add(&remedy, "Unset it. memweir --help lists the settings.");
+    mw_note(exam, MW_TOPIC_SETTINGS, MW_WARNING, remedy.chars,
+            "%s is not a setting, so it has no effect.", name);
+}
+
+/* Bad values are taken out while mw_config loads, which would otherwise warn of them again. */
+static void examine_values(struct mw_exam *exam)
+{
+    char **bad = mw_new_array(mw_option_count, sizeof *bad);
+
+    for (size_t i = 0; i < mw_option_count; i++) {
+        struct mw_text fault = {0}, remedy = {0};
+        if (!mw_variable_is_bad(&mw_options[i], &fault, &remedy))
+            continue;
+        mw_note(exam, MW_TOPIC_SETTINGS, MW_FAILED, remedy.chars, "%s", fault.chars);
+        bad[i] = mw_new_string(getenv(mw_options[i].variable));
+        unsetenv(mw_options[i].variable);
+    }
+    mw_config_load();
+    for (size_t i = 0; i < mw_option_count; i++) {
+        if (bad[i])
+            mw_export(mw_options[i].variable, bad[i]);
+        free(bad[i]);
+    }
+    free(bad);
+}
+
+static void note_if(struct mw_exam *exam, bool is_off, const char *variable, const char *effect)
+{
+    const char *value = getenv(variable);
+    struct mw_text remedy = {0};
+
+    if (!is_off || !value || !*value)
+        return;
+    mw_text_add(&remedy, "If you do not mean that: unset %s", variable);
+    mw_note(exam, MW_TOPIC_SETTINGS, MW_WARNING, remedy.chars, "%s=%s turns off %s.", variable,
+            value, effect);
+}
+
+void mw_examine_variables(struct mw_exam *exam)
+{
+    struct mw_text fault = {0}, remedy = {0};
+
+    examine_values(exam);
+    if (mw_settings_conflict(&fault, &remedy))
+        mw_note(exam, MW_TOPIC_SETTINGS, MW_FAILED, remedy.chars, "%s", fault.chars);
+    for (char **entry = environ; entry && *entry; entry++) {
+        char *name = mw_format("%.*s", (int)strcspn(*entry, "="), *entry);
+        examine_name(exam, name);
+        free(name);
+    }
+    note_if(exam, mw_config.host == MW_HOST_OFF, "MEMWEIR_HOST",
+            "jemalloc and the guards against crashes");
+    note_if(exam, mw_config.bad_free == MW_BAD_FREE_QUIET, "MEMWEIR_BAD_FREE",
+            "the reports of bad frees");
+    note_if(exam, mw_config.host != MW_HOST_OFF, "MALLOC_CONF", "memweir's heap of large blocks");
+    note_if(exam, mw_config.arena == MW_ARENA_OFF, "MEMWEIR_ARENA", "the GPU arena");
+    note_if(exam, mw_config.cache.kind != MW_SIZE_UNSET && !mw_config.cache.amount, "MEMWEIR_CACHE",
+            "the cache of GPU blocks");
+    note_if(exam, mw_config.stacks == MW_STACKS_OFF, "MEMWEIR_STACKS",
+            "the call sites in an out-of-memory verdict");
+    if (!mw_has_topic(exam, MW_TOPIC_SETTINGS))
+        mw_note(exam, MW_TOPIC_SETTINGS, MW_PASSED, NULL, "Nothing is misspelt or turned off.");
+}
