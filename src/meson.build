@@ -152,6 +152,7 @@ report_sources = files(
   'tool/report/as_perfetto.c',
   'tool/report/as_text.c',
   'tool/report/charts.c',
+  'tool/report/featured.c',
   'tool/report/findings.c',
   'tool/report/load.c',
   'tool/report/member.c',
@@ -178,15 +179,17 @@ tool_sources = report_sources + files(
   'tool/doctor/self_test.c',
   'tool/doctor/surroundings.c',
   'tool/doctor/variables.c',
-  'tool/environment.c',
   'tool/launch.c',
   'tool/library.c',
+  'tool/lost_variables.c',
   'tool/main.c',
   'tool/program.c',
   'tool/report/command.c',
-  'tool/screen.c',
   'tool/settings.c',
-  'tool/top.c',
+  'tool/subcommands.c',
+  'tool/top/command.c',
+  'tool/top/processes.c',
+  'tool/top/screen.c',
 )
 
 jemalloc_archive = get_option('jemalloc_archive')

@@ -6,12 +6,26 @@
 #include "base/text.h"
 #include "tool/escape.h"
 
+static int no_memory_status = MW_STATUS_FAILED;
+static const char *no_memory_message = "out of memory.";
+
+void mw_on_no_memory(int status, const char *message)
+{
+    no_memory_status = status;
+    no_memory_message = message;
+}
+
+static _Noreturn void give_up(void)
+{
+    mw_complain("%s", no_memory_message);
+    exit(no_memory_status);
+}
+
 static void *require(void *memory)
 {
-    if (memory)
-        return memory;
-    mw_complain("out of memory. Name fewer records at a time.");
-    exit(MW_STATUS_NO_RESULT);
+    if (!memory)
+        give_up();
+    return memory;
 }
 
 void *mw_new_array(size_t count, size_t item_size)
@@ -22,6 +36,25 @@ void *mw_new_array(size_t count, size_t item_size)
 char *mw_new_string(const char *string)
 {
     return require(strdup(string));
+}
+
+char *mw_format(const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        give_up();
+    return text;
+}
+
+void mw_export(const char *name, const char *value)
+{
+    if (setenv(name, value, 1) != 0)
+        give_up();
 }
 
 void *mw_lengthen(void *items, size_t old_count, size_t item_size)
@@ -39,6 +72,11 @@ void mw_sort(void *items, size_t count, size_t item_size, int (*order)(const voi
         qsort(items, count, item_size, order);
 }
 
+int mw_rising(const void *a, const void *b)
+{
+    return MW_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
 void mw_complain(const char *format, ...)
 {
     struct mw_text text = {0};
@@ -50,36 +88,6 @@ void mw_complain(const char *format, ...)
     fputs("memweir: ", stderr);
     mw_put(stderr, MW_AS_LINE, text.chars);
     fputc('\n', stderr);
-}
-
-bool mw_is_help(const char *word)
-{
-    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
-}
-
-void mw_refuse(const char *subcommand, const char *format, ...)
-{
-    struct mw_text text = {0};
-    va_list arguments;
-
-    va_start(arguments, format);
-    mw_text_add_list(&text, format, arguments);
-    va_end(arguments);
-    mw_complain("%s. See memweir %s --help.", text.chars, subcommand);
-    exit(MW_STATUS_USAGE);
-}
-
-bool mw_take_value(const char *subcommand, char ***argument, const char *flag, const char **value)
-{
-    const char *word = **argument;
-    size_t length = strlen(flag);
-
-    if (strncmp(word, flag, length) != 0 || (word[length] && word[length] != '='))
-        return false;
-    *value = word[length] ? word + length + 1 : *++*argument;
-    if (!*value || !**value)
-        mw_refuse(subcommand, "%s needs a value", flag);
-    return true;
 }
 
 bool mw_starts_with(const char *text, const char *prefix)

@@ -7,7 +7,7 @@
 
 #include "base/message.h"
 #include "base/options.h"
-#include "tool/environment.h"
+#include "tool/common.h"
 #include "tool/library.h"
 #include "tool/program.h"
 
@@ -18,8 +18,8 @@ enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 static void set_preload(const char *library, bool wanted)
 {
     const char *existing = getenv("LD_PRELOAD");
-    char *rest = mw_format("%s", existing ? existing : "");
-    char *list = mw_format("%s", wanted ? library : "");
+    char *rest = mw_new_string(existing ? existing : "");
+    char *list = mw_new_string(wanted ? library : "");
     char *position;
 
     for (char *entry = strtok_r(rest, " :", &position); entry;

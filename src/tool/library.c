@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/message.h"
-#include "tool/environment.h"
+#include "tool/common.h"
 
 #define LIBRARY "libmemweir.so"
 

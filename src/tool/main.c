@@ -6,10 +6,11 @@
 #include "base/options.h"
 #include "base/torch.h"
 #include "tool/common.h"
-#include "tool/environment.h"
 #include "tool/launch.h"
 #include "tool/library.h"
+#include "tool/lost_variables.h"
 #include "tool/settings.h"
+#include "tool/subcommands.h"
 
 static const struct {
     const char *name;

@@ -12,7 +12,6 @@
 #include "base/elf_file.h"
 #include "base/system.h"
 #include "tool/common.h"
-#include "tool/environment.h"
 
 /* The kernel's limits on a #! line and on scripts that run scripts. */
 enum { LONGEST_FIRST_LINE = 256, DEEPEST_SCRIPT = 5 };
@@ -39,7 +38,7 @@ static char *search_path(const char *command)
     const char *folders = getenv("PATH");
 
     if (strchr(command, '/'))
-        return mw_format("%s", command);
+        return mw_new_string(command);
     for (folders = folders ? folders : "/bin:/usr/bin";; folders++) {
         int length = (int)strcspn(folders, ":");
         char *path = mw_format("%.*s%s%s", length, folders, length ? "/" : "", command);
@@ -67,7 +66,7 @@ static char *interpreter_of(const char *path)
     if (strcmp(basename(program), "env") == 0 && argument && !strpbrk(argument, "=") &&
         argument[0] != '-')
         return search_path(argument);
-    return mw_format("%s", program);
+    return mw_new_string(program);
 }
 
 static const char *sanitizer_in(const struct mw_elf_file *file)

@@ -5,7 +5,6 @@
 
 #include "base/message.h"
 #include "tool/common.h"
-#include "tool/environment.h"
 
 static bool is_bad(const struct mw_option *option, const char *dashes, const char *name,
                    const char *value, struct mw_text *fault, struct mw_text *remedy)

@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "tool/common.h"
 #include "tool/doctor/doctor.h"
+#include "tool/subcommands.h"
 
 enum { DEFAULT_PATIENCE_MS = 60000 };
 

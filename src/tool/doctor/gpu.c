@@ -33,7 +33,8 @@ static enum mw_driver_state explain_loader(struct mw_driver_facts *facts)
     const char *error = dlerror();
 
     mw_copy_text(facts->error, sizeof facts->error, error ? error : "");
-    return mw_starts_with(facts->error, MW_DRIVER_SONAME ": ") && strstr(error, strerror(ENOENT))
+    return mw_starts_with(facts->error, MW_DRIVER_SONAME ": ") &&
+                   strstr(facts->error, strerror(ENOENT))
                ? MW_DRIVER_ABSENT
                : MW_DRIVER_UNLOADABLE;
 }

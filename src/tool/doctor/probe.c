@@ -12,9 +12,9 @@
 #include "tool/doctor/child.h"
 #include "tool/doctor/doctor.h"
 #include "tool/doctor/gpu.h"
-#include "tool/environment.h"
 #include "tool/launch.h"
 #include "tool/settings.h"
+#include "tool/subcommands.h"
 
 #define REINSTALL "Install memweir again. If that does not help, report it with --json."
 

@@ -131,14 +131,9 @@ static bool time_pairs(struct mw_gpu *gpu, const struct mw_allocator *allocator,
     return true;
 }
 
-static int time_order(const void *left, const void *right)
-{
-    return MW_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static uint64_t median(uint64_t *times, size_t count)
 {
-    mw_sort(times, count, sizeof *times, time_order);
+    mw_sort(times, count, sizeof *times, mw_rising);
     return times[count / 2];
 }
 

@@ -6,7 +6,6 @@
 
 #include "tool/common.h"
 #include "tool/doctor/doctor.h"
-#include "tool/environment.h"
 #include "tool/settings.h"
 
 enum { LONGEST_NAME = 64, MOST_SLIPS = 2 };

@@ -6,7 +6,7 @@
 #include "tool/escape.h"
 #include "tool/report/words.h"
 
-enum { SHOWN_HOLDERS = 5, SHOWN_PROBLEMS = 20, WIDEST_HOST = 24 };
+enum { SHOWN_HOLDERS = 5, WIDEST_HOST = 24 };
 
 static void put_line(FILE *out, struct mw_text *text)
 {
@@ -73,17 +73,12 @@ static void put_member(FILE *out, const struct mw_member *member, int host_width
     put_line(out, &text);
 }
 
-static int by_index(const void *a, const void *b)
-{
-    return MW_ORDER(*(const size_t *)a, *(const size_t *)b);
-}
-
 static void put_members(FILE *out, const struct mw_report *report)
 {
     size_t shown[MW_MOST_FEATURED], count = report->featured_count, width = strlen("HOST");
 
     memcpy(shown, report->featured, sizeof shown);
-    mw_sort(shown, count, sizeof *shown, by_index);
+    mw_sort(shown, count, sizeof *shown, mw_rising);
     for (size_t i = 0; i < count; i++)
         width = mw_max(width, strnlen(report->members[shown[i]].process.host, WIDEST_HOST));
     fprintf(out, "\n" COLUMNS "%-*s  PROCESS\n", "RANK", "PID", "GPU", "GPU PEAK", "SETTLED",
@@ -117,10 +112,10 @@ void mw_write_text(FILE *out, const struct mw_report *report)
 
     if (report->problem_count)
         fputs("\nThis report is partial:\n", out);
-    for (size_t i = 0; i < mw_min(report->problem_count, SHOWN_PROBLEMS); i++) {
+    for (size_t i = 0; i < mw_min(report->problem_count, MW_SHOWN_PROBLEMS); i++) {
         mw_text_add(&text, "  %s: %s", report->problems[i].path, report->problems[i].what);
         put_line(out, &text);
     }
-    if (report->problem_count > SHOWN_PROBLEMS)
-        fprintf(out, "  and %zu more such files\n", report->problem_count - SHOWN_PROBLEMS);
+    if (report->problem_count > MW_SHOWN_PROBLEMS)
+        fprintf(out, "  and %zu more such files\n", report->problem_count - MW_SHOWN_PROBLEMS);
 }

@@ -5,8 +5,7 @@
 
 #include "tool/common.h"
 #include "tool/report/report.h"
-
-enum { SHOWN_PROBLEMS = 20 };
+#include "tool/subcommands.h"
 
 typedef void writer(FILE *out, const struct mw_report *report);
 
@@ -112,10 +111,10 @@ static int make_report(const struct request *request, struct mw_report *report)
 
     /* The text has them itself. */
     if (!report->member_count || request->format || request->output) {
-        for (size_t i = 0; i < mw_min(report->problem_count, SHOWN_PROBLEMS); i++)
+        for (size_t i = 0; i < mw_min(report->problem_count, MW_SHOWN_PROBLEMS); i++)
             mw_complain("%s: %s", report->problems[i].path, report->problems[i].what);
-        if (report->problem_count > SHOWN_PROBLEMS)
-            mw_complain("and %zu more such files", report->problem_count - SHOWN_PROBLEMS);
+        if (report->problem_count > MW_SHOWN_PROBLEMS)
+            mw_complain("and %zu more such files", report->problem_count - MW_SHOWN_PROBLEMS);
     }
     if (!report->member_count)
         return MW_STATUS_NO_RESULT;
@@ -136,6 +135,7 @@ int mw_report_command(char **arguments)
     struct request request = parse(arguments);
     struct mw_report report;
 
+    mw_on_no_memory(MW_STATUS_NO_RESULT, "out of memory. Name fewer records at a time.");
     mw_report_start(&report);
     int status = make_report(&request, &report);
     mw_report_free(&report);

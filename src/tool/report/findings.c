@@ -19,11 +19,6 @@ struct events {
     size_t count;
 };
 
-static int by_index(const void *a, const void *b)
-{
-    return MW_ORDER(*(const size_t *)a, *(const size_t *)b);
-}
-
 struct mw_finding *mw_report_add_finding(struct mw_report *report, enum mw_finding_kind kind,
                                          size_t first, size_t *members, size_t member_count,
                                          struct mw_words *words)
@@ -31,7 +26,7 @@ struct mw_finding *mw_report_add_finding(struct mw_report *report, enum mw_findi
     struct mw_finding *finding = MW_APPEND(report->findings, report->finding_count);
     size_t kept = 0;
 
-    mw_sort(members, member_count, sizeof *members, by_index);
+    mw_sort(members, member_count, sizeof *members, mw_rising);
     for (size_t i = 0; i < member_count; i++)
         if (!kept || members[i] != members[kept - 1])
             members[kept++] = members[i];
@@ -222,48 +217,6 @@ static int finding_order(const void *left, const void *right)
     return order ? order : strcmp(a->facts, b->facts);
 }
 
-static void feature(struct mw_report *report, size_t member)
-{
-    for (size_t i = 0; i < report->featured_count; i++)
-        if (report->featured[i] == member)
-            return;
-    if (report->featured_count < MW_MOST_FEATURED)
-        report->featured[report->featured_count++] = member;
-}
-
-struct weight {
-    uint64_t gpu, host;
-    size_t member;
-};
-
-static int heaviest_first(const void *left, const void *right)
-{
-    const struct weight *a = left, *b = right;
-    int order = a->gpu != b->gpu ? MW_ORDER(b->gpu, a->gpu) : MW_ORDER(b->host, a->host);
-
-    return order ? order : MW_ORDER(a->member, b->member);
-}
-
-static void choose_featured(struct mw_report *report)
-{
-    struct weight *weights = mw_new_array(report->member_count, sizeof *weights);
-
-    for (size_t i = 0; i < report->member_count; i++) {
-        const struct mw_card *card = mw_busiest_card(&report->members[i]);
-        weights[i] =
-            (struct weight){card ? card->device.peak : 0, report->members[i].process.host_peak, i};
-    }
-    mw_sort(weights, report->member_count, sizeof *weights, heaviest_first);
-    if (mw_has_verdict(report))
-        feature(report, report->findings[0].first);
-    feature(report, weights[0].member);
-    for (size_t i = 0; i < mw_min(report->finding_count, MW_SHOWN_FINDINGS); i++)
-        feature(report, report->findings[i].first);
-    for (size_t i = 0; i < report->member_count; i++)
-        feature(report, weights[i].member);
-    free(weights);
-}
-
 void mw_report_examine(struct mw_report *report)
 {
     struct events events = {0};
@@ -282,5 +235,5 @@ void mw_report_examine(struct mw_report *report)
 
     mw_report_compare_ranks(report);
     mw_sort(report->findings, report->finding_count, sizeof *report->findings, finding_order);
-    choose_featured(report);
+    mw_report_choose_featured(report);
 }

@@ -132,10 +132,8 @@ void mw_report_add_path(struct mw_report *report, const char *path)
                     count ? strerror(errno)
                           : "it holds no records; memweir --record=DIR COMMAND makes them");
     for (int i = 0; i < count; i++) {
-        size_t length = strlen(path), capacity = length + strlen(entries[i]->d_name) + 2;
-        char *file = mw_new_array(capacity, 1);
-        snprintf(file, capacity, "%s%s%s", path, path[length - 1] == '/' ? "" : "/",
-                 entries[i]->d_name);
+        char *file =
+            mw_format("%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", entries[i]->d_name);
         add_file(report, file);
         free(file);
         free(entries[i]);

@@ -106,7 +106,7 @@ uint64_t mw_host_ceiling(const struct mw_member *member)
     return member->process.host_limit ? member->process.host_limit : member->process.host_total;
 }
 
-uint64_t mw_host_taken(const struct mw_member *member)
+static uint64_t host_taken(const struct mw_member *member)
 {
     return member->last_host.others ? member->last_host.others : member->last_host.live;
 }
@@ -129,7 +129,7 @@ static void sum_up_host(struct mw_member *member, const struct mw_timeline *time
     member->host_settled = settled_level(timeline);
     member->hit_host_limit = (member->fate == MW_FATE_KILLED || member->fate == MW_FATE_SILENT) &&
                              ceiling &&
-                             mw_host_taken(member) + member->untouched >= ceiling - ceiling / 10;
+                             host_taken(member) + member->untouched >= ceiling - ceiling / 10;
 }
 
 void mw_member_sum_up(struct mw_member *member, const struct mw_record *record,

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "record/codec.h"
 
-enum { MW_MOST_FEATURED = 16, MW_SHOWN_FINDINGS = 12 };
+enum { MW_MOST_FEATURED = 16, MW_SHOWN_FINDINGS = 12, MW_SHOWN_PROBLEMS = 20 };
 
 /* The last two are guesses, for a process that cannot be looked up from here. */
 enum mw_fate {
@@ -107,9 +107,8 @@ void mw_report_free(struct mw_report *report);
 void mw_member_sum_up(struct mw_member *member, const struct mw_record *record,
                       const struct mw_report *report);
 bool mw_is_final(const struct mw_member *member, const struct mw_failure *failure);
-/* The cgroup's limit or the machine's memory, and how much of it was taken at the last sample. */
+/* The cgroup's limit, or the machine's memory. */
 uint64_t mw_host_ceiling(const struct mw_member *member);
-uint64_t mw_host_taken(const struct mw_member *member);
 /* The one with the highest peak, or NULL. */
 const struct mw_card *mw_busiest_card(const struct mw_member *member);
 
@@ -129,6 +128,9 @@ struct mw_finding *mw_report_add_finding(struct mw_report *report, enum mw_findi
 
 /* ranks.c */
 void mw_report_compare_ranks(struct mw_report *report);
+
+/* featured.c. The findings must be in their final order. */
+void mw_report_choose_featured(struct mw_report *report);
 
 /* The outputs. */
 void mw_write_text(FILE *out, const struct mw_report *report);

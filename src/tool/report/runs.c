@@ -36,11 +36,6 @@ static int by_rank(const void *left, const void *right)
     return order ? order : by_start(a, b);
 }
 
-static int by_number(const void *a, const void *b)
-{
-    return MW_ORDER(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static int by_text(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -73,7 +68,7 @@ static uint64_t last_sign_of_life(const struct mw_report *report, const struct m
 void mw_report_find_runs(struct mw_report *report)
 {
     struct seen {
-        int64_t rank;
+        uint64_t rank;
         size_t run;
     } *ranks = mw_new_array(report->member_count, sizeof *ranks);
     uint64_t end = 0;
@@ -81,13 +76,13 @@ void mw_report_find_runs(struct mw_report *report)
 
     drop_copies(report);
     for (size_t i = 0; i < report->member_count; i++)
-        ranks[i].rank = report->members[i].process.rank;
-    mw_sort(ranks, report->member_count, sizeof *ranks, by_number);
+        ranks[i].rank = (uint64_t)report->members[i].process.rank;
+    mw_sort(ranks, report->member_count, sizeof *ranks, mw_rising);
     for (size_t i = 0; i < report->member_count; i++) {
         struct mw_member *member = &report->members[i];
         const struct mw_process *process = &member->process;
         struct seen *seen =
-            bsearch(&process->rank, ranks, report->member_count, sizeof *ranks, by_number);
+            bsearch(&process->rank, ranks, report->member_count, sizeof *ranks, mw_rising);
         bool is_late_rank = has_ranks && process->rank >= 0 && seen->run != report->run_count &&
                             mw_excess(process->started_at, end) < LATE_RANK_MS;
         if (!i || (process->is_command && process->started_at > end && !is_late_rank)) {

@@ -1,6 +1,8 @@
-/* memweir top: the table of this user's memweir processes. */
+#include "tool/top/processes.h"
+
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,25 +11,9 @@
 #include "base/process.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "record/codec.h"
 #include "tool/common.h"
-#include "tool/escape.h"
-#include "tool/screen.h"
 
 enum { READ_ATTEMPTS = 20, RETRY_MICROSECONDS = 1000, PATH_BYTES = 64 };
-
-struct row {
-    uint64_t pid, resident, framework;
-    int64_t rank;
-    bool has_device;
-    struct mw_device device;
-    char command[256];
-};
-
-struct table {
-    struct row *rows;
-    size_t count;
-};
 
 static bool is_summary(int folder, const char *link)
 {
@@ -110,10 +96,10 @@ static bool has_library(uint64_t pid)
     return found;
 }
 
-static void add_process(struct table *table, uint64_t pid, struct mw_record *record)
+static void add_process(struct mw_rows *table, uint64_t pid, struct mw_record *record)
 {
     bool uses_gpu = read_summary(pid, record) && record->device_count;
-    struct row row = {.pid = pid, .rank = -1, .has_device = uses_gpu};
+    struct mw_row row = {.pid = pid, .rank = -1, .has_device = uses_gpu};
     char path[PATH_BYTES];
 
     if (!uses_gpu && !has_library(pid))
@@ -134,7 +120,7 @@ static void add_process(struct table *table, uint64_t pid, struct mw_record *rec
 /* By what does not change, so that rows keep their places. */
 static int row_order(const void *left, const void *right)
 {
-    const struct row *a = left, *b = right;
+    const struct mw_row *a = left, *b = right;
 
     if (a->has_device != b->has_device)
         return a->has_device ? -1 : 1;
@@ -142,9 +128,9 @@ static int row_order(const void *left, const void *right)
                             : MW_ORDER(a->device.ordinal, b->device.ordinal);
 }
 
-static struct table find_processes(void)
+struct mw_rows mw_find_processes(void)
 {
-    struct table table = {0};
+    struct mw_rows table = {0};
     struct mw_record *record = mw_new_array(1, sizeof *record);
     DIR *proc = opendir("/proc");
     struct stat status;
@@ -160,87 +146,4 @@ static struct table find_processes(void)
     free(record);
     mw_sort(table.rows, table.count, sizeof *table.rows, row_order);
     return table;
-}
-
-enum { IN_USE_BYTES = 64 };
-
-static int describe_use(const struct row *row, char text[IN_USE_BYTES])
-{
-    const char *framework = mw_framework_name(row->framework);
-
-    if (!row->has_device)
-        return snprintf(text, IN_USE_BYTES, "%10s", "-");
-    return snprintf(text, IN_USE_BYTES, "%10s %s%s", MW_SIZE(row->device.live),
-                    row->framework ? "held by " : "live",
-                    row->framework && !*framework ? "a framework" : framework);
-}
-
-#define COLUMNS "%7s %4s %3s %-*s %10s %10s %6s %10s  "
-
-static void put_row(FILE *out, const struct row *row, int width)
-{
-    const struct mw_device *device = &row->device;
-    char pid[24], rank[24] = "-", gpu[24] = "-", hits[32] = "-", in_use[IN_USE_BYTES];
-
-    snprintf(pid, sizeof pid, "%lu", row->pid);
-    if (row->rank >= 0)
-        snprintf(rank, sizeof rank, "%ld", row->rank);
-    if (row->has_device)
-        snprintf(gpu, sizeof gpu, "%lu", device->ordinal);
-    if (device->requests)
-        snprintf(hits, sizeof hits, "%.1f%%", 100 * (double)device->hits / device->requests);
-    describe_use(row, in_use);
-    fprintf(out, COLUMNS, pid, rank, gpu, width, in_use,
-            row->has_device ? MW_SIZE(device->cached) : "-",
-            row->has_device ? MW_SIZE(device->peak) : "-", hits, MW_SIZE(row->resident));
-    mw_put(out, MW_AS_LINE, row->command);
-    fputc('\n', out);
-}
-
-static void draw(FILE *out, size_t most_lines)
-{
-    struct table table = find_processes();
-    size_t shown = table.count < most_lines ? table.count : mw_excess(most_lines, 2);
-    char in_use[IN_USE_BYTES];
-    int width = 0;
-
-    for (size_t i = 0; i < shown; i++)
-        width = (int)mw_max(width, describe_use(&table.rows[i], in_use));
-    if (table.count)
-        fprintf(out, COLUMNS "COMMAND\n", "PID", "RANK", "GPU", width, "    IN USE", "CACHED",
-                "PEAK", "HITS", "HOST");
-    else
-        fputs("None of your processes on this machine runs under memweir.\n", out);
-    for (size_t i = 0; i < shown; i++)
-        put_row(out, &table.rows[i], width);
-    if (shown < table.count)
-        fprintf(out, "and %zu more; --once prints them all\n", table.count - shown);
-    free(table.rows);
-}
-
-int mw_top_command(char **arguments)
-{
-    bool once = !mw_has_screen();
-
-    for (; *arguments; arguments++) {
-        if (mw_is_help(*arguments)) {
-            puts("Usage: memweir top [--once]\n\n"
-                 "Shows the GPU and host memory of your processes that run under memweir.\n"
-                 "On a terminal it refreshes each second, until q or Ctrl-C.\n\n"
-                 "  --once    Print the table and exit, as when the output is piped");
-            return 0;
-        }
-        if (strcmp(*arguments, "--once") != 0) {
-            mw_complain("top does not take %s. See memweir top --help. To run the program of that "
-                        "name: memweir -- top",
-                        *arguments);
-            return MW_STATUS_USAGE;
-        }
-        once = true;
-    }
-    if (once)
-        draw(stdout, SIZE_MAX);
-    else
-        mw_run_screen("memweir top (q quits)", draw);
-    return fflush(stdout) == 0 ? 0 : MW_STATUS_NO_RESULT;
 }

@@ -1,38 +1,13 @@
-#include "tool/environment.h"
+#include "tool/lost_variables.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/message.h"
+#include "tool/common.h"
 
 #define CARRIER "MEMWEIR_INTERNAL_ENVIRONMENT"
-
-static _Noreturn void out_of_memory(void)
-{
-    mw_say("out of memory while starting the command.");
-    exit(MW_STATUS_FAILED);
-}
-
-void mw_export(const char *name, const char *value)
-{
-    if (setenv(name, value, 1) != 0)
-        out_of_memory();
-}
-
-char *mw_format(const char *format, ...)
-{
-    va_list arguments;
-    char *text;
-
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        out_of_memory();
-    return text;
-}
 
 void mw_print_lost_environment(void)
 {
@@ -65,7 +40,7 @@ void mw_restore_lost_environment(void)
 
     if (!hex)
         return;
-    char *entries = mw_format("%s", hex);
+    char *entries = mw_new_string(hex);
     size_t length = strlen(hex) / 2;
     for (size_t i = 0; i < length; i++)
         entries[i] = (char)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);

@@ -1,4 +1,4 @@
-#include "tool/screen.h"
+#include "tool/top/screen.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -1,0 +1,23 @@
+/* This user's processes that run under memweir, found through /proc. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "record/codec.h"
+
+/* A process on one GPU, or a process that uses none. */
+struct mw_row {
+    uint64_t pid, resident, framework;
+    int64_t rank;
+    bool has_device;
+    struct mw_device device;
+    char command[256];
+};
+
+struct mw_rows {
+    struct mw_row *rows;
+    size_t count;
+};
+
+/* The caller frees the rows. */
+struct mw_rows mw_find_processes(void);
