@@ -4,18 +4,41 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+  default_options: [
+    'c_std=gnu11',
+    'warning_level=2',
+    'buildtype=debugoptimized',
+    'libdir=lib',
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
+  '-D__NO_STRING_INLINES', # before glibc 2.26, strcmp and its kin are macros otherwise
   cc.get_supported_arguments('-Wvla', '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes'),
   language: 'c',
 )
 
 threads = dependency('threads')
 libdl = cc.find_library('dl', required: false)
+
+# Where the library is installed, and the way there from the launcher.
+if get_option('wheel')
+  # pip puts a wheel's data at the top of the prefix, and `pip install --target` drops lib/.
+  library_folder = get_option('datadir') / 'libexec/memweir'
+  library_from_launcher = '../libexec/memweir'
+else
+  library_folder = get_option('libdir')
+  library_from_launcher = get_option('prefix') / library_folder
+  if not get_option('bindir').startswith('/')
+    library_from_launcher = library_folder
+    foreach level : get_option('bindir').split('/')
+      library_from_launcher = '..' / library_from_launcher
+    endforeach
+  endif
+endif
 
 subdir('src')
 if get_option('tests')

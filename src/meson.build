@@ -194,11 +194,20 @@ tool_sources = report_sources + files(
 
 jemalloc_archive = get_option('jemalloc_archive')
 if jemalloc_archive == ''
-  found = run_command(cc.cmd_array(), '-print-file-name=libjemalloc_pic.a', check: true)
+  may_fetch = not meson.is_cross_build() and get_option('wrap_mode') != 'nodownload'
+  found = run_command(
+    'sh',
+    meson.project_source_root() / 'scripts/lib/jemalloc-archive.sh',
+    may_fetch ? '--fetch' : '--no-fetch',
+    cc.cmd_array(),
+    check: false,
+  )
+  if found.returncode() != 0
+    error(found.stderr().strip())
+  endif
   jemalloc_archive = found.stdout().strip()
-endif
-if not import('fs').is_file(jemalloc_archive)
-  error('libjemalloc_pic.a was not found. Run scripts/memweir, or set -Djemalloc_archive=PATH.')
+elif not import('fs').is_file(jemalloc_archive)
+  error('-Djemalloc_archive: there is no file', jemalloc_archive)
 endif
 
 # Without its constructor, jemalloc starts only if memweir uses it.
@@ -252,6 +261,13 @@ libmemweir = shared_library(
     '-Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,initfirst',
   ],
   link_depends: exports,
+  install: true,
+  install_dir: library_folder,
+)
+
+configure_file(
+  output: 'layout.h',
+  configuration: {'MW_LIBRARY_FOLDER': '"@0@"'.format(library_from_launcher)},
 )
 
 memweir = executable(
@@ -260,4 +276,7 @@ memweir = executable(
   include_directories: src_include,
   c_args: version_argument,
   dependencies: [threads, libdl],
+  install: true,
 )
+
+subdir('install')

@@ -72,13 +72,21 @@ jemalloc_recipe() {
         cp "$scratch"/usr/lib/*/libjemalloc_pic.a "$1" && is_jemalloc_5 "$1/libjemalloc_pic.a"
 }
 
-# Sets $jemalloc_archive. The compiler's search covers LIBRARY_PATH.
-need_jemalloc() {
+# Sets $jemalloc_archive, or fails. The compiler's search covers LIBRARY_PATH.
+find_jemalloc() {
     for jemalloc_archive in "$($CC -print-file-name=libjemalloc_pic.a)" \
         /usr/local/lib/libjemalloc_pic.a "$deps/jemalloc/libjemalloc_pic.a"; do
         ! is_jemalloc_5 "$jemalloc_archive" || return 0
     done
-    fetch jemalloc jemalloc_recipe && is_jemalloc_5 "$jemalloc_archive" && return 0
+    return 1
+}
+
+find_or_fetch_jemalloc() {
+    find_jemalloc || { fetch jemalloc jemalloc_recipe && find_jemalloc; }
+}
+
+need_jemalloc() {
+    find_or_fetch_jemalloc && return 0
     cannot_fetch "jemalloc 5's libjemalloc_pic.a" "Install libjemalloc-dev, or build jemalloc" \
         "and copy its lib/libjemalloc_pic.a into $deps/jemalloc/."
 }

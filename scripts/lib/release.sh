@@ -45,7 +45,9 @@ build() {
 
     make_stamp "$work/stamp"
     cp -RL meson.build meson_options.txt src "$work"
-    [ ! -d include ] || cp -RL include "$work"
+    for part in include LICENSE; do
+        [ ! -e "$part" ] || cp -RL "$part" "$work"
+    done
     chmod -R u+w "$work"
     logged "$release/build.log" "configuring" \
         "$meson" setup "$work/out" "$work" "-Djemalloc_archive=$jemalloc_archive"

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/message.h"
+#include "layout.h"
 #include "tool/common.h"
 
 #define LIBRARY "libmemweir.so"
@@ -19,19 +20,48 @@ static bool loader_accepts(const char *path)
     return !strpbrk(path, " :$");
 }
 
-static char *find_library(void)
+/* The kernel has resolved any link to the launcher, such as the one that pipx makes. */
+static char *own_folder(void)
 {
-    char *folder = realpath("/proc/self/exe", NULL);
+    char *path = realpath("/proc/self/exe", NULL);
 
-    if (!folder) {
+    if (!path) {
         mw_say("cannot find itself through /proc/self/exe: %s.", strerror(errno));
         exit(MW_STATUS_FAILED);
     }
-    *strrchr(folder, '/') = '\0';
+    *strrchr(path, '/') = '\0';
+    return path;
+}
+
+/* MW_LIBRARY_FOLDER is relative to the launcher, unless the build put it outside the prefix. */
+static char *installed_library(const char *launcher_folder)
+{
+    const char *rest = MW_LIBRARY_FOLDER;
+    size_t length = strlen(launcher_folder);
+
+    if (*rest == '/')
+        return mw_format("%s/" LIBRARY, rest);
+    for (; strncmp(rest, "../", 3) == 0; rest += 3)
+        while (length && launcher_folder[--length] != '/')
+            continue;
+    return mw_format("%.*s/%s/" LIBRARY, (int)length, launcher_folder, rest);
+}
+
+static char *find_library(void)
+{
+    char *folder = own_folder();
     char *library = mw_format("%s/" LIBRARY, folder);
+
+    /* Only a build folder has the two side by side. */
+    if (access(library, F_OK) != 0) {
+        free(library);
+        library = installed_library(folder);
+    }
     free(folder);
     if (access(library, R_OK) != 0) {
-        mw_say("cannot read %s: %s.", library, strerror(errno));
+        mw_say("cannot read %s: %s. Install memweir again. To have the launcher in another folder, "
+               "link to it: a copy cannot find the library.",
+               library, strerror(errno));
         exit(MW_STATUS_FAILED);
     }
     return library;
