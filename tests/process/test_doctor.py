@@ -321,6 +321,17 @@ def test_a_limit_on_addresses_is_flagged(doctor, limit, remedy):
     assert exam["ok"]
 
 
+def test_a_limit_too_low_for_the_library_is_named_in_each_remedy(run, paths):
+    failed = set()
+    for mib in range(6, 16):
+        script = f'ulimit -v {mib << 10}; exec "$0" doctor --json'
+        exam = Exam(run("sh", "-c", script, paths.launcher, status=None))
+        for topic in exam.topics("failed"):
+            assert "ulimit -v" in exam.says(topic, "failed")
+            failed.add(topic)
+    assert failed
+
+
 def test_strict_overcommit_is_flagged(doctor, after_mounting, tmp_path):
     (tmp_path / "mode").write_text("2\n")
     before = after_mounting('mount --bind "$1" /proc/sys/vm/overcommit_memory', tmp_path / "mode")

@@ -88,7 +88,8 @@ bool mw_gpu_ok(struct mw_gpu *gpu, const char *call, int status)
 void mw_note_failed_call(struct mw_exam *exam, enum mw_topic topic, const struct mw_gpu *gpu)
 {
     if (gpu->status == MW_CUDA_OUT_OF_MEMORY)
-        mw_note(exam, topic, MW_WARNING, "Run memweir doctor again when the GPU has room.",
+        mw_note(exam, topic, MW_WARNING,
+                "Run memweir doctor again when the GPU has room, and raise ulimit -v if it is set.",
                 "GPU %d ran out of memory during the test.", gpu->ordinal);
     else
         mw_note(exam, topic, MW_FAILED,

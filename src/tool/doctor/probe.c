@@ -16,7 +16,8 @@
 #include "tool/settings.h"
 #include "tool/subcommands.h"
 
-#define REINSTALL "Install memweir again. If that does not help, report it with --json."
+#define UNLIMIT "Raise ulimit -v and -d if they are set. "
+#define REINSTALL "install memweir again."
 
 /* jemalloc's size class is far above this, and glibc adds only a few bytes. */
 enum { TRIAL_BYTES = 100000 };
@@ -47,8 +48,7 @@ static void launch_probe(struct mw_exam *exam)
                                                                                : NULL;
 
     mw_begin_step(exam, MW_TOPIC_PRELOAD, "loading the library",
-                  "Raise ulimit -v and -d if they are set, and empty LD_PRELOAD. Otherwise install "
-                  "memweir again.");
+                  UNLIMIT "Otherwise empty LD_PRELOAD, or " REINSTALL);
     tame_settings();
     _exit(mw_launch((char *[]){"/proc/self/exe", MW_PROBE_COMMAND, driver, NULL}));
 }
@@ -73,7 +73,7 @@ static bool probe_preload(struct mw_exam *exam, struct mw_object *library)
     __typeof__(memweir_version) *version = dlsym(RTLD_DEFAULT, "memweir_version");
 
     if (!version || !mw_object_at(version, library)) {
-        mw_note(exam, MW_TOPIC_PRELOAD, MW_FAILED, REINSTALL,
+        mw_note(exam, MW_TOPIC_PRELOAD, MW_FAILED, UNLIMIT "Otherwise " REINSTALL,
                 "The library was not loaded, so programs run without memweir.");
         return false;
     }
@@ -81,7 +81,7 @@ static bool probe_preload(struct mw_exam *exam, struct mw_object *library)
     if (strcmp(found, MW_VERSION) == 0)
         mw_note(exam, MW_TOPIC_PRELOAD, MW_PASSED, NULL, "A test program runs with the library.");
     else
-        mw_note(exam, MW_TOPIC_PRELOAD, MW_FAILED, REINSTALL,
+        mw_note(exam, MW_TOPIC_PRELOAD, MW_FAILED, "Remove both, and " REINSTALL,
                 "The library is version %s, but the launcher is " MW_VERSION ".", found);
     return strcmp(found, MW_VERSION) == 0;
 }
@@ -94,15 +94,12 @@ static bool is_rival(const struct mw_object *object, void *library)
 
 /* When memweir stands aside it still has the names, and passes each call on. So the answers must
  * come from inside the library, and a block must have that jemalloc's size. */
-static const char *serving_jemalloc(const struct mw_object *library)
+static const char *serving_jemalloc(const struct mw_object *library, size_t size)
 {
     int (*control)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
     size_t (*class_of)(size_t, int) = dlsym(RTLD_DEFAULT, "nallocx");
     const char *version = NULL;
-    void *block = malloc(TRIAL_BYTES);
-    size_t size = malloc_usable_size(block);
 
-    free(block);
     if (!control || !class_of || control("version", &version, &(size_t){sizeof version}, NULL, 0))
         return NULL;
     return mw_object_holds(library, version) && size == class_of(TRIAL_BYTES, 0) ? version : NULL;
@@ -112,9 +109,16 @@ static void probe_malloc(struct mw_exam *exam, struct mw_object *library)
 {
     struct mw_object rival;
 
-    mw_begin_step(exam, MW_TOPIC_MALLOC, "calling malloc", MW_REPORT_IT);
-    const char *version = serving_jemalloc(library);
-    if (version) {
+    mw_begin_step(exam, MW_TOPIC_MALLOC, "calling malloc", UNLIMIT MW_REPORT_IT);
+    void *block = malloc(TRIAL_BYTES);
+    size_t size = malloc_usable_size(block);
+    free(block);
+
+    const char *version = size ? serving_jemalloc(library, size) : NULL;
+    if (!size) {
+        mw_note(exam, MW_TOPIC_MALLOC, MW_FAILED, UNLIMIT "Otherwise free some memory.",
+                "malloc found no memory.");
+    } else if (version) {
         mw_copy_text(exam->facts.jemalloc_version, sizeof exam->facts.jemalloc_version, version);
         mw_note(exam, MW_TOPIC_MALLOC, MW_PASSED, NULL, "malloc is memweir's jemalloc %.*s.",
                 (int)strcspn(version, "-"), version);
@@ -144,7 +148,7 @@ static void probe_gpu(struct mw_exam *exam, bool expects_device)
     mw_gpu_open(&gpu, driver);
     if (driver->state != MW_DRIVER_READY &&
         (expects_device || driver->state != MW_DRIVER_NO_DEVICE))
-        mw_note(exam, MW_TOPIC_ARENA, MW_FAILED, MW_REPORT_IT,
+        mw_note(exam, MW_TOPIC_ARENA, MW_FAILED, UNLIMIT MW_REPORT_IT,
                 "The driver starts without memweir, but not with it: %s", driver->error);
     else if (mw_config.arena == MW_ARENA_OFF)
         mw_note(exam, MW_TOPIC_ARENA, MW_SKIPPED, NULL, "MEMWEIR_ARENA is off.");
