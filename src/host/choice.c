@@ -67,7 +67,7 @@ void mw_host_start(void)
     mw_config_load();
     if (mw_object_find(must_stay, NULL, &rival))
         incumbent = *rival.path ? rival.path : "the program's own";
-    if (incumbent || mw_config.host == MW_HOST_OFF) {
+    if (incumbent || mw_config.host == MW_HOST_OFF || !mw_allocator_has_room()) {
         mw_host_state = MW_HOST_ASIDE;
         return;
     }

@@ -18,6 +18,9 @@
 #define SETTINGS_UNDER_A_LIMIT SETTINGS ",retain:false"
 #define SETTINGS_UNDER_A_TIGHT_LIMIT SETTINGS_UNDER_A_LIMIT ",narenas:1,dirty_decay_ms:0"
 
+/* jemalloc maps about 10 MiB as it starts, and crashes later if it could not. */
+#define LEAST_ROOM (32 * MW_MIB)
+
 void _IO_list_lock(void);
 void _IO_list_unlock(void);
 void _IO_list_resetlock(void);
@@ -39,6 +42,15 @@ static size_t address_limit(void)
     if (mw_proc_number("/proc/sys/vm/overcommit_memory", "") == 2)
         limit = mw_min(limit, mw_proc_number("/proc/meminfo", "CommitLimit:") * MW_KIB);
     return limit == SIZE_MAX ? 0 : limit;
+}
+
+bool mw_allocator_has_room(void)
+{
+    if (soft_limit(RLIMIT_AS) == SIZE_MAX && soft_limit(RLIMIT_DATA) == SIZE_MAX)
+        return true;
+    void *trial = mw_map(LEAST_ROOM);
+    mw_unmap(trial, LEAST_ROOM);
+    return trial;
 }
 
 static bool has_own_settings(const struct mw_object *object, void *settings)

@@ -31,6 +31,13 @@ def test_a_small_job_fits_under_a_tight_ulimit_v(fits, mib):
     fits("small_job", f"ulimit -v {mib << 10}")
 
 
+@pytest.mark.parametrize("limit", ["-v", "-d"])
+def test_a_small_program_runs_under_every_limit_that_the_library_loads_in(run, paths, limit):
+    for mib in range(10, 50):
+        script = f'ulimit {limit} {mib << 10} && exec "$@"'
+        assert "usr" in run("sh", "-c", script, "sh", paths.launcher, "ls", "/").stdout
+
+
 @pytest.mark.parametrize("job", JOBS)
 def test_a_job_fits_under_modelled_strict_overcommit(fits, run, tmp_path, job):
     """The kernel's mode is not changed. The job sees a file that says 2, and RLIMIT_DATA stands in

@@ -131,7 +131,7 @@ static void probe_malloc(struct mw_exam *exam, struct mw_object *library)
                 "memweir stands aside for the malloc of %s, so nothing guards against bad frees.",
                 rival.path);
     } else {
-        mw_note(exam, MW_TOPIC_MALLOC, MW_FAILED, MW_REPORT_IT,
+        mw_note(exam, MW_TOPIC_MALLOC, MW_FAILED, UNLIMIT MW_REPORT_IT,
                 "malloc is not memweir's jemalloc.");
     }
 }
