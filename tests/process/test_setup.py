@@ -166,6 +166,23 @@ def test_an_edit_rebuilds_and_leaves_a_running_job_its_library(built):
     assert launch(built, "true").stderr == ""
 
 
+def test_an_edit_to_any_source_of_the_product_is_noticed(tmp_path):
+    for folder in ("src", "include"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    sources = sorted(tmp_path.rglob("*"))
+    for path in sources:
+        os.utime(path, (1, 1))
+    (tmp_path / "stamp").touch()
+    os.utime(tmp_path / "stamp", (2, 2))
+    script = '. "$0" && __memweir_newer_source "$1" "$1/stamp"'
+    check = ["sh", "-c", script, ROOT / "scripts/lib/fresh.sh", tmp_path]
+    assert subprocess.run(check).returncode == 1
+    for path in filter(Path.is_file, sources):
+        os.utime(path, (3, 3))
+        assert subprocess.run(check).returncode == 0, path
+        os.utime(path, (1, 1))
+
+
 def test_a_source_dated_in_the_future_builds_only_once(built):
     tomorrow = time.time() + 86400
     os.utime(built / "meson.build", (tomorrow, tomorrow))
