@@ -98,9 +98,10 @@ def test_a_requeued_job_keeps_the_records_of_both_runs(slurm, job):
 
     number = slurm.submit(job.folder, script, *FOUR.split())
     slurm.wait_until(lambda: slurm.state(number) == "PENDING" and any(job.folder.glob("rank-*")))
-    job.shell(f"scontrol update job={number} StartTime=now")
+    # Slurm would wait two minutes. A node refuses a restart in the second in which the job ended.
+    job.shell(f"scontrol update job={number} StartTime=now+3")
 
-    assert slurm.wait(number) == "COMPLETED", job.output()
+    assert slurm.wait(number) == "COMPLETED", job.output() + slurm.logs()
     merged = job.merged("records", "--run=all")
     assert [process["rank"] for process in merged["processes"]] == [0, 0, 1, 1, 2, 2, 3, 3]
     assert merged["runs"] == 2
