@@ -31,7 +31,7 @@ enum {
 
 enum phase {
     CLOSED,
-    PENDING, /* told when the grace ends */
+    PENDING, /* told when the grace ends, or else when a verdict may next be printed */
     SUSPECT, /* the program went on without the memory: told only if it soon ends badly */
     TOLD,
 };
@@ -51,6 +51,8 @@ static struct episode episodes[MW_MOST_DEVICES];
 static atomic_bool has_thread;
 static pid_t thread_owner;
 static struct mw_nvml_query query; /* the thread's */
+static unsigned told;
+static uint64_t told_ms;
 
 /* Set by a thread that is ending the process, and cleared by ours when all is told. */
 static _Atomic(enum mw_process_state) ending;
@@ -89,10 +91,13 @@ static void store(struct episode *episode, enum mw_outcome outcome, bool is_new)
     mw_unlock(&mw_record_lock);
 }
 
+static bool may_tell(void)
+{
+    return told < FREE_VERDICTS || ending || mw_elapsed_ms() >= told_ms + QUIET_MS;
+}
+
 static void tell(struct episode *episode)
 {
-    static unsigned told;
-    static uint64_t told_ms;
     const struct mw_record *record = mw_own_record();
     struct mw_text text = {0};
 
@@ -112,7 +117,8 @@ static void tell(struct episode *episode)
         store(episode, MW_FINAL, false);
     }
     mw_unlock(&lock);
-    if (stands && (told++ < FREE_VERDICTS || ending || mw_elapsed_ms() >= told_ms + QUIET_MS)) {
+    if (stands && may_tell()) {
+        told++;
         told_ms = mw_elapsed_ms();
         mw_add_verdict(&text, record, &failure);
         mw_say_always(&text);
@@ -157,7 +163,7 @@ static void advance(struct mw_account *account)
     if (launches_since(account) >= LAUNCHES_OF_A_LIVELY_JOB) {
         go_on(episode, PENDING, SUSPECT);
         mw_recorder_note_news();
-    } else if (age >= GRACE_MS && !is_freeing(account)) {
+    } else if (age >= GRACE_MS && !is_freeing(account) && may_tell()) {
         tell(episode);
     } else if (age >= ASK_NVML_AFTER_MS && !episode->has_asked && !query.asking) {
         episode->has_asked = true;

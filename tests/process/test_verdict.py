@@ -66,6 +66,15 @@ def test_a_process_that_lives_on_gets_its_verdict(paths):
         assert kernel.poll() is None
 
 
+def test_a_verdict_held_back_after_five_others_is_told_when_the_process_ends(paths):
+    command = [paths.launcher, paths.programs / "gpu_failure", "sixth_failure_is_fatal"]
+    with running(paths, *command, env=SMALL) as job:
+        for _ in range(5):
+            assert any("next step:" in line for line in job.stderr)
+            print(".", end="", file=job.stdin, flush=True)
+        assert job.stderr.read().count("diagnosis:") == 1
+
+
 @pytest.mark.parametrize("options", [[], ["--arena=off"], ["--stacks=off"], ["--cache=0"]])
 @pytest.mark.parametrize(
     ("scenario", "diagnosis"),

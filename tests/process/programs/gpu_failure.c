@@ -186,6 +186,19 @@ static void notebook(void)
     live_on();
 }
 
+/* The test sends a byte for each verdict that it has read. */
+static void sixth_failure_is_fatal(void)
+{
+    fill_and_fail();
+    for (int i = 0; i < 5; i++) {
+        EQUAL(getchar(), '.');
+        allocate(512);
+        fail(200 * MiB);
+    }
+    sleep(2);
+    exit(1);
+}
+
 static void killed(void)
 {
     fill_and_fail();
@@ -211,4 +224,5 @@ SCENARIOS(SCENARIO(silent_retry), SCENARIO(silent_retry_from_the_cache), SCENARI
           SCENARIO(told_by_the_parent_only), SCENARIO(told_when_it_aborts_later),
           SCENARIO(told_at_a_fault), SCENARIO(told_when_stopped), SCENARIO(told_past_a_handler),
           SCENARIO(told_past_a_one_shot_handler), SCENARIO(told_with_handlers_as_they_were),
-          SCENARIO(notebook), SCENARIO(killed), SCENARIO(many_retries))
+          SCENARIO(notebook), SCENARIO(sixth_failure_is_fatal), SCENARIO(killed),
+          SCENARIO(many_retries))
