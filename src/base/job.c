@@ -97,7 +97,7 @@ uint64_t mw_job_age_limit(void)
 
     if (!mw_getenv("TORCHELASTIC_RUN_ID") && (is_pmix || rank == slurm_rank()))
         return UINT64_MAX;
-    clock_gettime(CLOCK_BOOTTIME, &now);
+    mw_read_clock(CLOCK_BOOTTIME, &now);
     uint64_t parent_ms =
         mw_start_ticks((uint64_t)getppid()) * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
     return mw_excess((uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000, parent_ms);

@@ -61,11 +61,19 @@ bool mw_is_readable(const void *address)
            errno == EINVAL;
 }
 
+int mw_read_clock(clockid_t clock, struct timespec *now)
+{
+    /* libc's constructor sets the name last. `environ` is no sign: libpthread may set it. */
+    if (program_invocation_name && *program_invocation_name)
+        return clock_gettime(clock, now);
+    return (int)syscall(SYS_clock_gettime, clock, now);
+}
+
 uint64_t mw_milliseconds(void)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    mw_read_clock(CLOCK_MONOTONIC_COARSE, &now);
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
@@ -73,7 +81,7 @@ uint64_t mw_microseconds(void)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    mw_read_clock(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 /* Zeroed pages for bookkeeping, which cost nothing until touched. NULL when there are none. */
 void *mw_map(size_t size);
@@ -25,6 +26,9 @@ bool mw_is_readable(const void *address);
 uint64_t mw_milliseconds(void);
 uint64_t mw_microseconds(void); /* exact, and slower */
 void mw_sleep_microseconds(uint64_t microseconds);
+
+/* Like clock_gettime, which before glibc 2.31 crashes until libc's constructor has run. */
+int mw_read_clock(clockid_t clock, struct timespec *now);
 
 /* Like getenv, but also works before libc's constructor has run. */
 const char *mw_getenv(const char *name);

@@ -15,10 +15,11 @@ enum mw_host_state mw_host_state;
 /* The file whose allocator memweir leaves in place. */
 static const char *incumbent;
 
+/* Before glibc 2.32 the loader exports the malloc that it uses until the program is linked. */
 static bool has_rival_malloc(const struct mw_object *object)
 {
-    return strcmp(object->soname, LIBC_SO) != 0 && !mw_object_holds(object, &mw_host_state) &&
-           mw_object_symbol(object, "malloc");
+    return strcmp(object->soname, LIBC_SO) != 0 && strcmp(object->soname, LD_SO) != 0 &&
+           !mw_object_holds(object, &mw_host_state) && mw_object_symbol(object, "malloc");
 }
 
 static bool needs(const struct mw_object *object, void *soname)

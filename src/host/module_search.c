@@ -17,10 +17,9 @@
 #define MULTIARCH "lib/" PLATFORM "-linux-gnu"
 #define DEFAULT_FOLDERS "/" MULTIARCH ":/usr/" MULTIARCH ":/lib64:/usr/lib64:/lib:/usr/lib"
 
-/* The loader reads the variable once, so what the program sets later does not count. */
 static char library_path[32 * MW_KIB];
 
-__attribute__((constructor)) static void remember_library_path(void)
+void mw_remember_library_path(void)
 {
     const char *value = mw_getenv("LD_LIBRARY_PATH");
 

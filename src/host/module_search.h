@@ -32,3 +32,6 @@ bool mw_search_programs_library(struct mw_search *search, const char *name,
                                 const struct mw_requester *requester);
 
 void mw_search_end(struct mw_search *search);
+
+/* For start-up. The loader reads LD_LIBRARY_PATH once, so a later change does not count. */
+void mw_remember_library_path(void);

@@ -8,6 +8,7 @@
 #include "gpu/pointers.h"
 #include "gpu/room.h"
 #include "gpu/routes.h"
+#include "interpose/process.h"
 
 MW_EXPORT CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)
 {
@@ -127,6 +128,7 @@ MW_EXPORT CUresult cuGetProcAddress_v2(const char *name, void **function, int ve
     MW_EXPORT CUresult symbol(WORDS_##arity(uintptr_t))                       \
     {                                                                         \
         MW_KEEP_ERRNO;                                                        \
+        mw_process_start();                                                   \
         return handler(&(struct mw_call){MW_ID_##symbol, {WORDS_##arity()}}); \
     }
 #include "gpu/entries.h"

@@ -11,6 +11,7 @@
 #include "host/cxx_runtime.h"
 #include "host/jemalloc_standin.h"
 #include "interpose/driver.h"
+#include "interpose/process.h"
 
 /* Returned in two registers. The trampoline jumps to `function` if it is set. */
 struct mw_decision {
@@ -36,6 +37,7 @@ static void prepare_for_module(const char *path, int flags, const void *caller)
 
 struct mw_decision mw_decide_dlopen(const char *path, int flags, const void *caller)
 {
+    mw_process_start();
     if (path && *path && !(flags & RTLD_NOLOAD) && mw_config.host != MW_HOST_OFF)
         prepare_for_module(path, flags, caller);
     /* The environment does not exist yet at our start, and a script may set it before its import.

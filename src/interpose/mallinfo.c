@@ -20,7 +20,16 @@ MW_EXPORT struct mw_mallinfo mallinfo2(void)
 {
     if (!mw_host_stands_aside())
         return mw_host_mallinfo();
-    return MW_NEXT(mallinfo2) ? MW_NEXT(mallinfo2)() : (struct mw_mallinfo){0};
+    if (MW_NEXT(mallinfo2))
+        return MW_NEXT(mallinfo2)();
+    /* glibc has it since 2.33. On an older one, a program that asks dlsym finds this one. */
+    struct narrow_mallinfo narrow = MW_NEXT(mallinfo)();
+    return (struct mw_mallinfo){.arena = (unsigned)narrow.arena,
+                                .hblks = (unsigned)narrow.hblks,
+                                .hblkhd = (unsigned)narrow.hblkhd,
+                                .uordblks = (unsigned)narrow.uordblks,
+                                .fordblks = (unsigned)narrow.fordblks,
+                                .keepcost = (unsigned)narrow.keepcost};
 }
 
 MW_EXPORT struct narrow_mallinfo mallinfo(void)

@@ -1,5 +1,8 @@
 /* The start and the end of the process. */
+#include "interpose/process.h"
+
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -13,7 +16,8 @@
 #include "base/process.h"
 #include "base/system.h"
 #include "gpu/gpu.h"
-#include "host/choice.h"
+#include "host/module_search.h"
+#include "interpose/aside.h"
 #include "interpose/signals.h"
 #include "record/live.h"
 #include "record/own.h"
@@ -42,8 +46,8 @@ static void finish_record(int status, void *unused)
     mw_recorder_finish(MW_EXITED, status & 0xff);
 }
 
-/* Linked with -z initfirst, so this runs before every other constructor, libc's included. */
-__attribute__((constructor)) static void start(void)
+/* libc's constructor may not have run yet. */
+static void start(void)
 {
     MW_KEEP_ERRNO;
     const char *launched = mw_getenv(MW_LAUNCHED_VARIABLE);
@@ -52,6 +56,7 @@ __attribute__((constructor)) static void start(void)
     mw_config_load();
     mw_own_record_start();
     mw_loader();
+    mw_remember_library_path();
     next_exit = mw_next_symbol("_exit");
     mw_find_signal_functions();
     mw_host_start();
@@ -68,6 +73,26 @@ __attribute__((constructor)) static void start(void)
     mw_recorder_start(is_the_command);
     if (mw_config.record)
         (void)on_exit(finish_record, NULL);
+}
+
+__attribute__((constructor)) void mw_process_start(void)
+{
+    static atomic_bool started;
+
+    if (MW_UNLIKELY(!started) && !atomic_exchange(&started, true))
+        start();
+}
+
+typedef void fork_handler(void);
+int __register_atfork(fork_handler *prepare, fork_handler *parent, fork_handler *child, void *dso);
+
+/* What pthread_atfork calls. A handler may allocate only if it is younger than the allocator's,
+ * and another constructor may get here before memweir's has run. */
+MW_EXPORT int __register_atfork(fork_handler *prepare, fork_handler *parent, fork_handler *child,
+                                void *dso)
+{
+    mw_host_start();
+    return MW_NEXT(__register_atfork)(prepare, parent, child, dso);
 }
 
 /* The command speaks, and so does any worker that used a GPU. Its shells and helpers do not. */

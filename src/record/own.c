@@ -23,7 +23,7 @@ static void identify(struct mw_process *process)
     struct timespec now;
     struct utsname names;
 
-    clock_gettime(CLOCK_REALTIME, &now);
+    mw_read_clock(CLOCK_REALTIME, &now);
     *process = (struct mw_process){
         .pid = (uint64_t)getpid(),
         .rank = mw_rank(),

@@ -68,7 +68,8 @@ static void handle_of_libc(void)
 
     void *(*aligned)(size_t, size_t) = symbol(libc, "aligned_alloc");
     int (*posix)(void **, size_t, size_t) = symbol(libc, "posix_memalign");
-    void *(*resize_array)(void *, size_t, size_t) = symbol(libc, "reallocarray");
+    void *(*resize_array)(void *, size_t, size_t) =
+        __GLIBC_PREREQ(2, 26) ? symbol(libc, "reallocarray") : (void *)reallocarray;
     size_t (*usable_size)(void *) = symbol(libc, "malloc_usable_size");
     void *block;
     OK(posix(&block, 64, 100));
