@@ -48,3 +48,16 @@ def wheel_tools():
 
 def toolchain(architecture):
     return Path(from_script(f"need_toolchain {architecture}", "toolchain"))
+
+
+def jemalloc_archive(architecture):
+    command = f"need_toolchain {architecture} && need_old_jemalloc {architecture}"
+    return Path(from_script(command, "jemalloc_archive"))
+
+
+@functools.lru_cache(maxsize=None)
+def debian_arm_glibc():
+    """A root folder with the distribution's glibc for aarch64, or None."""
+    command = "{ fetch glibc-aarch64 from_apt libc6-arm64-cross || true; }"
+    folder = Path(from_script(command, "deps")) / "glibc-aarch64/usr/aarch64-linux-gnu"
+    return folder if folder.is_dir() else None
