@@ -14,6 +14,10 @@ project(
 )
 
 cc = meson.get_compiler('c')
+# gcc 4.8, which old clusters have, lacks this and C11's atomics.
+if not cc.has_argument('-fno-plt')
+  error('this C compiler is too old. Name a newer one in CC, or install the wheel or the tarball.')
+endif
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-D__NO_STRING_INLINES', # before glibc 2.26, strcmp and its kin are macros otherwise

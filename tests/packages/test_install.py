@@ -152,6 +152,13 @@ def test_a_missing_jemalloc_gets_one_message(
     assert reason in error and "Install libjemalloc-dev" in error
 
 
+def test_an_old_compiler_gets_one_message(user, repository):
+    need(user, "meson", "ninja")
+    old = user.script("old/cc", 'case "$*" in *-fno-plt*) exit 1 ;; esac; exec cc "$@"')
+    output = user.run("meson", "setup", "old build", repository, env={"CC": old}, status=1).stdout
+    assert "too old. Name a newer one in CC" in output
+
+
 @pytest.fixture(scope="module", params=["meson", "tarball"])
 def prefix(request, user, repository):
     if request.param == "tarball":
