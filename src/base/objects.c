@@ -129,9 +129,16 @@ bool mw_object_follows_memweir(const struct mw_object *object)
     return object->position > own_position;
 }
 
+/* The kernel may put any mapping into the gaps between the program's segments, or the loader's. */
 static bool holds(const struct mw_object *object, void *address)
 {
-    return mw_object_holds(object, address);
+    for (unsigned i = 0; i < object->segment_count && mw_object_holds(object, address); i++) {
+        const ElfW(Phdr) *segment = &object->segments[i];
+        if (segment->p_type == PT_LOAD &&
+            (uintptr_t)address - object->bias - segment->p_vaddr <= segment->p_memsz)
+            return true;
+    }
+    return false;
 }
 
 bool mw_object_at(const void *address, struct mw_object *found)

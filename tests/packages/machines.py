@@ -58,6 +58,7 @@ class Programs:
 
     def _build_host(self, jemalloc):
         self._cc("describe", HERE / "describe.c")
+        self._cc("gap", HERE / "gap.c", "-Wl,-z,max-page-size=0x200000,-z,noseparate-code")
         self._library("libhost_plugin.so", SOURCES / "host_plugin.c")
         for name in HOST_PROGRAMS:
             extra = ["-lhost_plugin"] if name in ("lifetime", "bad_free") else []

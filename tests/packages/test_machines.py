@@ -151,6 +151,10 @@ def test_a_bad_free_is_dropped_and_explained(machine, kind, size, offset, phrase
     assert phrase in result.stderr and "plugin_release" in result.stderr
 
 
+def test_a_gap_between_segments_is_not_static_data(machines):
+    assert "no allocator" in machines(OLD).run("./gap").stderr
+
+
 def test_the_shared_gpus_job_survives(machines, tmp_path):
     """Its neighbour is started by an exec, which qemu cannot follow."""
     machine = machines(OLD)
