@@ -27,6 +27,14 @@ def paths():
     return Paths
 
 
+@pytest.fixture(scope="session")
+def preload(tmp_path_factory):
+    """LD_PRELOAD for files of the build, whose own path may hold a space."""
+    link = tmp_path_factory.mktemp("preload") / "build"
+    link.symlink_to(BUILD)
+    return lambda *files: ":".join(str(file).replace(str(BUILD), str(link)) for file in files)
+
+
 def clean_environment():
     return {
         name: value

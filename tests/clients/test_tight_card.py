@@ -65,8 +65,8 @@ def test_pytorch_plans_for_the_limit(torch):
 
 
 @pytest.mark.parametrize(("mode", "reserved"), [("expandable", 100), ("direct", 0)])
-def test_torch_works_with_the_library_alone(torch, clients, paths, mode, reserved):
-    preload = f"{paths.library}:{clients.simulated_gpu()['LD_PRELOAD']}"
-    result = torch(False, "describe", env={"MEMWEIR_TORCH": mode, "LD_PRELOAD": preload})
+def test_torch_works_with_the_library_alone(torch, clients, paths, preload, mode, reserved):
+    libraries = preload(paths.library, clients.simulated_gpu()["LD_PRELOAD"])
+    result = torch(False, "describe", env={"MEMWEIR_TORCH": mode, "LD_PRELOAD": libraries})
 
     assert result.stdout == f"1024 {reserved} True\n", result.stderr

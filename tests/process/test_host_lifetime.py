@@ -33,7 +33,7 @@ def test_a_process_can_enter_a_user_namespace_once_its_threads_are_joined(run, m
     assert memweir(*command).stdout == outcome
 
 
-def test_ls_grows_by_less_than_2_mib(paths, tmp_path):
+def test_ls_grows_by_less_than_2_mib(paths, preload, tmp_path):
     for number in range(2000):
         (tmp_path / f"{number:0100}").touch()
 
@@ -46,7 +46,7 @@ def test_ls_grows_by_less_than_2_mib(paths, tmp_path):
             ls.stdout.read()
         return peak
 
-    assert 0 < peak_kib({"LD_PRELOAD": str(paths.library)}) - peak_kib({}) < 2048
+    assert 0 < peak_kib({"LD_PRELOAD": preload(paths.library)}) - peak_kib({}) < 2048
 
 
 def test_a_stress_with_forks_finds_no_error_and_no_growth(memweir, paths):

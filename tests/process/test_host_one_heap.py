@@ -90,14 +90,14 @@ def test_a_program_linked_to_another_allocator_may_mix_its_names(run, paths, tmp
     same_with_memweir(run, paths, program, *PEER_NAMES[name])
 
 
-def preloads(paths, other, order):
+def preloads(paths, preload, other, order):
     libraries = [paths.library, other] if order == "memweir_first" else [other, paths.library]
-    return {"LD_PRELOAD": ":".join(map(str, libraries))}
+    return {"LD_PRELOAD": preload(*libraries)}
 
 
 @pytest.mark.parametrize("order", ["memweir_first", "memweir_last"])
 @pytest.mark.parametrize("name", ["jemalloc", "tcmalloc", "mimalloc"])
-def test_another_allocator_may_be_preloaded_too(run, paths, cxx, name, order):
+def test_another_allocator_may_be_preloaded_too(run, paths, preload, cxx, name, order):
     for command in (
         [paths.programs / "host_heap", "plugin"],
         [paths.programs / "host_heap", "blocks_that_libc_allocates"],
@@ -107,16 +107,16 @@ def test_another_allocator_may_be_preloaded_too(run, paths, cxx, name, order):
         # The first preload serves, with its faults: jemalloc 5.3 has no pvalloc, for one.
         alone = {"LD_PRELOAD": peer(name)}
         if order == "memweir_first" or run(*command, env=alone, status=None).returncode == 0:
-            assert run(*command, env=preloads(paths, peer(name), order)).stderr == ""
+            assert run(*command, env=preloads(paths, preload, peer(name), order)).stderr == ""
 
 
 @pytest.mark.parametrize("order", ["memweir_first", "memweir_last"])
 @pytest.mark.parametrize("wrapper", ["libhost_wrapper.so", "libhost_internal_wrapper.so"])
 @pytest.mark.parametrize("scenario", ["plugin", "deep_bound_plugin", "handle_of_libc"])
-def test_a_wrapper_of_malloc_may_be_preloaded_too(run, paths, wrapper, order, scenario):
+def test_a_wrapper_of_malloc_may_be_preloaded_too(run, paths, preload, wrapper, order, scenario):
     command = [paths.programs / "host_heap", scenario]
-    run(*command, env={"LD_PRELOAD": paths.programs / wrapper})
-    result = run(*command, env=preloads(paths, paths.programs / wrapper, order))
+    run(*command, env={"LD_PRELOAD": preload(paths.programs / wrapper)})
+    result = run(*command, env=preloads(paths, preload, paths.programs / wrapper, order))
     assert result.stderr == ""
     if order == "memweir_last":
         assert int(result.stdout.split()[1]) >= 30000

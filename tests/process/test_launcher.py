@@ -72,8 +72,8 @@ def test_a_mistake_stops_the_launcher_and_is_named(memweir, arguments, env, mess
     assert message in memweir(*arguments, env=env, status=2).stderr
 
 
-def test_the_library_alone_warns_about_a_bad_value_and_goes_on(run, paths):
-    env = {"LD_PRELOAD": paths.library, "MEMWEIR_HOST": "x", "MEMWEIR_STATS": "1"}
+def test_the_library_alone_warns_about_a_bad_value_and_goes_on(run, paths, preload):
+    env = {"LD_PRELOAD": preload(paths.library), "MEMWEIR_HOST": "x", "MEMWEIR_STATS": "1"}
     errors = run("true", env=env).stderr
     assert errors.count("MEMWEIR_HOST=x is not valid") == 1
     assert "allocator jemalloc" in errors

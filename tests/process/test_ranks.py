@@ -23,7 +23,7 @@ def home(tmp_path):
 
 
 @pytest.fixture
-def job(run, paths, home, tmp_path):
+def job(run, paths, preload, home, tmp_path):
     """Starts the shell command as each rank, all at once, and returns their common stderr."""
 
     def job(command, ranks, env=None, variable="SLURM_PROCID"):
@@ -32,7 +32,7 @@ def job(run, paths, home, tmp_path):
             "HOME": home,
             "XDG_CACHE_HOME": "",
             "memweir": paths.launcher,
-            "library": paths.library,
+            "library": preload(paths.library),
             "programs": paths.programs,
             "LD_LIBRARY_PATH": paths.sim,
         }
@@ -215,10 +215,12 @@ def test_containers_with_one_host_name_pid_and_rank(job, memweir, container, tmp
 
 
 @pytest.mark.parametrize("setup", [":", "mount -t tmpfs none /proc"], ids=["proc", "no proc"])
-def test_a_container_that_restarts_keeps_each_record(run, paths, container, tmp_path, setup):
+def test_a_container_that_restarts_keeps_each_record(
+    run, paths, preload, container, tmp_path, setup
+):
     inside = f'{setup}; MEMWEIR_RECORD=r LD_PRELOAD="$0" exec sleep 0.01'
     script = f'for i in $(seq 40); do {container} sh -c "$1" "$0"; done'
-    run("sh", "-c", script, paths.library, inside, cwd=tmp_path)
+    run("sh", "-c", script, preload(paths.library), inside, cwd=tmp_path)
 
     assert len(list((tmp_path / "r").iterdir())) == 40
 
