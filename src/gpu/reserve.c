@@ -12,8 +12,8 @@ MW_THREAD_LOCAL bool mw_thread_is_making_room;
 
 static struct stock {
     _Atomic(uint64_t) piece_size;
-    atomic_bool is_virtual, has_begun, is_balancing;
     _Atomic(struct mw_context *) owner; /* of the plain blocks */
+    atomic_bool is_virtual, has_begun, is_balancing;
 
     struct mw_lock lock; /* guards the pieces; nothing is taken under it */
     uint64_t *pieces;

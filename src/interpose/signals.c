@@ -31,8 +31,8 @@ void mw_find_signal_functions(void)
     next_sysv_signal();
 }
 
-#define CHANGING(number)                                                             \
-    struct mw_signal_change change __attribute__((cleanup(mw_signals_end_change))) = \
+#define CHANGING(number)                                                                     \
+    struct mw_signal_change change __attribute__((unused, cleanup(mw_signals_end_change))) = \
         mw_signals_begin_change(number)
 
 MW_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *previous)

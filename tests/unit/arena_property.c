@@ -134,7 +134,7 @@ static void *take_turns_until_over(void *data)
 static void ending_the_favour_keeps_threads_apart(void)
 {
     enum { ROUNDS = 100, TURNS = 100 };
-    struct contest contest = {0};
+    struct contest contest = {.lock.turns = 0};
     pthread_t thread;
 
     mw_biased_init(&contest.lock);
@@ -161,7 +161,7 @@ static void ending_the_favour_keeps_threads_apart(void)
 /* As a signal handler on top of the holder would. */
 static void the_favoured_holder_cannot_enter_twice(void)
 {
-    struct mw_biased_lock lock = {0};
+    struct mw_biased_lock lock = {.turns = 0};
 
     mw_biased_init(&lock);
     for (int turn = 0; turn < MW_TURNS_TO_FAVOUR; turn++) {

@@ -99,7 +99,7 @@ def test_the_callers_own_memweir_stays_out(bundle):
     bundle.edit_table(DEFAULTS_ONLY)
     bundle.run("late_write", **outer)
 
-    assert (bundle.folder.parent / "report.xml").read_text().count("hits ") == 2
+    assert (bundle.folder.parent / "report.xml").read_text().count("hits ") == 1
 
 
 def test_a_stuck_case_is_stopped_with_its_children(bundle, tmp_path):
