@@ -117,8 +117,12 @@ const char *mw_preloadable_library(void)
     /* The home folder first: other nodes see it, and nothing sweeps it during a long job. */
     const char *parents[] = {getenv("XDG_CACHE_HOME"), cache, getenv("TMPDIR"), "/tmp"};
     library = NULL;
-    for (size_t i = 0; i < MW_COUNT(parents) && !library; i++)
+    for (size_t i = 0; i < MW_COUNT(parents) && !library; i++) {
+        /* A new account does not have it yet. */
+        if (parents[i] == cache && loader_accepts(cache))
+            (void)mkdir(cache, 0700);
         library = link_under(parents[i], folder);
+    }
     if (!library) {
         mw_say("LD_PRELOAD cannot hold a path with a space, colon or $, such as %s, and there is "
                "no private folder for a link to it. Set TMPDIR to one, or move memweir.",

@@ -99,3 +99,11 @@ def test_version(memweir):
 def test_the_manual_repeats_the_option_table(memweir, paths):
     manual = (paths.root / "docs/options.md").read_text()
     assert f"```\n{memweir('--help').stdout}```" in manual
+
+
+def test_a_new_account_gets_the_link_in_its_home_where_nothing_sweeps_it(run, paths, tmp_path):
+    (tmp_path / "my tools").mkdir()
+    shutil.copy(paths.library, tmp_path / "my tools")
+    launcher = shutil.copy(paths.launcher, tmp_path / "my tools")
+    result = run(launcher, "--print-library", env={"HOME": tmp_path, "XDG_CACHE_HOME": ""})
+    assert result.stdout.startswith(f"{tmp_path}/.cache/memweir-")

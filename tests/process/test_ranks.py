@@ -146,7 +146,7 @@ def test_a_rank_that_nobody_hears_takes_no_turn(job, unheard):
 
 def test_turns_expire_and_are_swept(job, home):
     job('"$memweir" no-such-program', range(8))
-    [folder] = (home / ".cache").iterdir()
+    [folder] = (home / ".cache").glob("memweir-notices-*")
     for link in list(folder.iterdir()):
         link.unlink()
         link.symlink_to(str(int(time.time() - 7200) * 1000))
