@@ -35,6 +35,12 @@ def preload(tmp_path_factory):
     return lambda *files: ":".join(str(file).replace(str(BUILD), str(link)) for file in files)
 
 
+@pytest.fixture
+def needs_no_link():
+    if " " in str(BUILD):
+        pytest.skip("the launcher leaves a link to a library whose path has a space")
+
+
 def clean_environment():
     return {
         name: value

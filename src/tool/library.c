@@ -86,10 +86,13 @@ static uint64_t hash_of(const char *text)
 }
 
 /* Links to the library's folder from under `parent`. Ranks that race make the same link. */
-static char *link_under(const char *parent, const char *target)
+static char *link_under(const char *parent, const char *target, bool is_a_cache)
 {
     if (!parent || parent[0] != '/' || !loader_accepts(parent))
         return NULL;
+    /* A new account has no cache folder yet. */
+    if (is_a_cache)
+        (void)mkdir(parent, 0700);
     char *folder = mw_format("%s/memweir-%u", parent, geteuid());
     char *link = mw_format("%s/%016lx", folder, hash_of(target));
     char found[PATH_MAX] = "";
@@ -117,12 +120,8 @@ const char *mw_preloadable_library(void)
     /* The home folder first: other nodes see it, and nothing sweeps it during a long job. */
     const char *parents[] = {getenv("XDG_CACHE_HOME"), cache, getenv("TMPDIR"), "/tmp"};
     library = NULL;
-    for (size_t i = 0; i < MW_COUNT(parents) && !library; i++) {
-        /* A new account does not have it yet. */
-        if (parents[i] == cache && loader_accepts(cache))
-            (void)mkdir(cache, 0700);
-        library = link_under(parents[i], folder);
-    }
+    for (size_t i = 0; i < MW_COUNT(parents) && !library; i++)
+        library = link_under(parents[i], folder, i < 2);
     if (!library) {
         mw_say("LD_PRELOAD cannot hold a path with a space, colon or $, such as %s, and there is "
                "no private folder for a link to it. Set TMPDIR to one, or move memweir.",

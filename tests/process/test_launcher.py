@@ -85,6 +85,7 @@ def test_stats_come_once_even_from_a_program_that_closes_stderr(memweir):
     assert "allocator unchanged" in memweir("--stats", "--host", "off", "true").stderr
 
 
+@pytest.mark.usefixtures("needs_no_link")
 def test_a_healthy_run_prints_nothing_and_leaves_no_file(memweir, tmp_path):
     env = {"HOME": tmp_path, "TMPDIR": tmp_path}
     result = memweir(*IS_PRELOADED, env=env, cwd=tmp_path)

@@ -108,6 +108,7 @@ def test_every_rank_gives_its_verdict(job):
     assert speakers(text, "is out of memory") == speakers(text, "next step") == list(range(12))
 
 
+@pytest.mark.usefixtures("needs_no_link")
 def test_a_healthy_job_leaves_nothing_even_with_statistics(job, home):
     text = job('"$memweir" --stats true', range(12))
 

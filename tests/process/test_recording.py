@@ -13,12 +13,11 @@ SMALL = {"SIMGPU_MEMORY": "1G"}
 GROW = "import os; os.chdir('/'); kept = bytearray(100 << 20)"
 
 
+@pytest.mark.usefixtures("needs_no_link")
 def test_a_healthy_run_without_it_leaves_nothing(on_sim, paths, tmp_path):
     (tmp_path / "work").mkdir()
     command = [paths.launcher, paths.programs / "gpu_neighbour", "steady_loop"]
     places = dict.fromkeys(("TMPDIR", "HOME", "XDG_RUNTIME_DIR"), tmp_path / "work")
-    if " " in str(paths.library):
-        pytest.skip("a build whose path has a space needs a link to be preloaded")
 
     assert on_sim(*command, cwd=tmp_path / "work", env=places).stderr == ""
     assert not list((tmp_path / "work").iterdir())
