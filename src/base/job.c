@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/fnv.h"
 #include "base/process.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -56,10 +57,7 @@ int64_t mw_rank(void)
 /* FNV-1a, with the terminator. */
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
-    do
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    while (*text++);
-    return hash;
+    return mw_fnv(hash, text, strlen(text) + 1);
 }
 
 uint64_t mw_job_hash(const char *text)
@@ -78,7 +76,7 @@ uint64_t mw_job_hash(const char *text)
         "TORCHELASTIC_RUN_ID",
         "TORCHELASTIC_RESTART_COUNT",
     };
-    uint64_t hash = hash_text(UINT64_C(0xcbf29ce484222325), text);
+    uint64_t hash = hash_text(MW_FNV_START, text);
 
     for (size_t i = 0; i < MW_COUNT(names); i++) {
         const char *value = mw_getenv(names[i]);

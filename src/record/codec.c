@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/compiler.h"
+#include "base/fnv.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-endian");
 
@@ -55,19 +56,11 @@ static struct place place_of(const struct mw_record *record, uint32_t tag, uint3
     return (struct place){0};
 }
 
-static uint64_t fnv1a(uint64_t hash, const unsigned char *bytes, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 uint64_t mw_record_checksum(const void *heading, const void *items, size_t length)
 {
-    uint64_t hash =
-        fnv1a(UINT64_C(0xcbf29ce484222325), heading, offsetof(struct heading, checksum));
+    uint64_t hash = mw_fnv(MW_FNV_START, heading, offsetof(struct heading, checksum));
 
-    return fnv1a(hash, items, length);
+    return mw_fnv(hash, items, length);
 }
 
 static char *encode_section(const struct mw_record *record, uint32_t tag, uint32_t key, char *out)

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/fnv.h"
 #include "base/message.h"
 #include "layout.h"
 #include "tool/common.h"
@@ -76,15 +77,6 @@ static bool make_private_folder(const char *path)
            S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & 022);
 }
 
-static uint64_t hash_of(const char *text)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 /* Links to the library's folder from under `parent`. Ranks that race make the same link. */
 static char *link_under(const char *parent, const char *target, bool is_a_cache)
 {
@@ -94,7 +86,7 @@ static char *link_under(const char *parent, const char *target, bool is_a_cache)
     if (is_a_cache)
         (void)mkdir(parent, 0700);
     char *folder = mw_format("%s/memweir-%u", parent, geteuid());
-    char *link = mw_format("%s/%016lx", folder, hash_of(target));
+    char *link = mw_format("%s/%016lx", folder, mw_fnv(MW_FNV_START, target, strlen(target)));
     char found[PATH_MAX] = "";
     char *library = NULL;
 
