@@ -1,147 +1,13 @@
 src_include = include_directories('.', '../include')
 version_argument = '-DMW_VERSION="@0@"'.format(meson.project_version())
 
-base_sources = files(
-  'base/bits.c',
-  'base/cgroup.c',
-  'base/elf_file.c',
-  'base/fork_guard.c',
-  'base/job.c',
-  'base/loader.c',
-  'base/lock.c',
-  'base/message.c',
-  'base/objects.c',
-  'base/options.c',
-  'base/process.c',
-  'base/quantity.c',
-  'base/signals.c',
-  'base/system.c',
-  'base/table.c',
-  'base/text.c',
-  'base/torch.c',
-  'base/turns.c',
-)
+foreach folder : ['base', 'arena', 'record', 'verdict', 'stack', 'journal', 'modules', 'host', 'gpu',
+                  'interpose']
+  subdir(folder)
+endforeach
 
 # What the tool needs too.
-format_sources = files(
-  'record/advice.c',
-  'record/cause.c',
-  'record/codec.c',
-  'record/record.c',
-  'record/verdict.c',
-)
-
-site_sources = files(
-  'record/demangle.c',
-  'record/native.c',
-  'record/python.c',
-  'record/python_roles.c',
-  'record/site_table.c',
-  'record/sites.c',
-  'record/symbols.c',
-)
-
-record_sources = format_sources + site_sources + files(
-  'record/live.c',
-  'record/own.c',
-  'record/recorder.c',
-  'record/store.c',
-  'record/trend.c',
-)
-
-arena_sources = files(
-  'arena/arena.c',
-  'arena/bias.c',
-  'arena/budget.c',
-  'arena/evict.c',
-  'arena/idle.c',
-  'arena/ledger.c',
-  'arena/packed.c',
-  'arena/packed_pages.c',
-  'arena/packed_trim.c',
-  'arena/packed_verify.c',
-  'arena/ranges.c',
-  'arena/verify.c',
-)
-
-host_sources = files(
-  'host/bad_free.c',
-  'host/cache.c',
-  'host/choice.c',
-  'host/cxx_runtime.c',
-  'host/depot.c',
-  'host/extended.c',
-  'host/foreign.c',
-  'host/heap.c',
-  'host/host.c',
-  'host/huge_pages.c',
-  'host/jemalloc_standin.c',
-  'host/jemalloc_system.c',
-  'host/large.c',
-  'host/marks.c',
-  'host/module_closure.c',
-  'host/module_image.c',
-  'host/module_search.c',
-  'host/owner.c',
-  'host/pages.c',
-  'host/purger.c',
-  'host/rebind.c',
-  'host/tuning.c',
-  'host/usage.c',
-)
-
-gpu_sources = files(
-  'gpu/account.c',
-  'gpu/alloc.c',
-  'gpu/arrays.c',
-  'gpu/capture.c',
-  'gpu/context.c',
-  'gpu/driver.c',
-  'gpu/failure.c',
-  'gpu/free.c',
-  'gpu/free_packed.c',
-  'gpu/gate.c',
-  'gpu/gpu.c',
-  'gpu/lifecycle.c',
-  'gpu/limit.c',
-  'gpu/mapping.c',
-  'gpu/neighbours.c',
-  'gpu/nvml.c',
-  'gpu/order.c',
-  'gpu/outside.c',
-  'gpu/physical.c',
-  'gpu/pinned.c',
-  'gpu/pitched.c',
-  'gpu/pointers.c',
-  'gpu/pools.c',
-  'gpu/pressure.c',
-  'gpu/rescue.c',
-  'gpu/reserve.c',
-  'gpu/room.c',
-  'gpu/routes.c',
-  'gpu/runtime.c',
-  'gpu/sharing.c',
-  'gpu/snapshot.c',
-  'gpu/spill.c',
-  'gpu/timer.c',
-  'gpu/upstream.c',
-  'gpu/work.c',
-)
-
-interpose_sources = files(
-  'interpose/api.c',
-  'interpose/driver.c',
-  'interpose/loader.c',
-  'interpose/mallinfo.c',
-  'interpose/malloc.c',
-  'interpose/mallocx.c',
-  'interpose/namespaces.c',
-  'interpose/process.c',
-  'interpose/runtime.c',
-  'interpose/sanitizer.c',
-  'interpose/signals.c',
-  'interpose/trampolines.S',
-)
+format_sources = record_sources + verdict_sources
 
 report_sources = files(
   'tool/common.c',
@@ -212,7 +78,7 @@ endif
 
 # Without its constructor, jemalloc starts only if memweir uses it.
 jemalloc = custom_target(
-  input: [jemalloc_archive, 'host/jemalloc.symbols'],
+  input: [jemalloc_archive, 'host/heap/jemalloc.symbols'],
   output: 'libjemalloc_renamed.a',
   command: [
     find_program('objcopy'),
@@ -223,11 +89,11 @@ jemalloc = custom_target(
   ],
 )
 
-# See host/module_image.h. Each entry is a name, a source and a soname.
+# See modules/module_image.h. Each entry is a name, a source and a soname.
 images = []
 foreach image : [
-  ['facet_ids', 'host/cxx_facet_ids.c', 'libmemweir-facet-ids.so'],
-  ['jemalloc', 'host/jemalloc_standin_library.c', 'libjemalloc.so.2'],
+  ['facet_ids', 'modules/cxx_facet_ids.c', 'libmemweir-facet-ids.so'],
+  ['jemalloc', 'modules/jemalloc_standin_library.c', 'libjemalloc.so.2'],
 ]
   module = shared_module(
     'image-' + image[0],
@@ -237,7 +103,7 @@ foreach image : [
     override_options: ['b_sanitize=none', 'b_coverage=false'],
   )
   images += custom_target(
-    input: ['host/embed.sh', module],
+    input: ['modules/embed.sh', module],
     output: image[0] + '_image.c',
     command: ['sh', '@INPUT0@', 'mw_' + image[0] + '_image', '@INPUT1@', '@OUTPUT@'],
   )
@@ -246,7 +112,8 @@ endforeach
 exports = meson.current_source_dir() / 'interpose/exports.map'
 libmemweir = shared_library(
   'memweir',
-  base_sources + record_sources + arena_sources + host_sources + gpu_sources + interpose_sources,
+  base_sources + arena_sources + format_sources + stack_sources + journal_sources,
+  modules_sources + host_sources + gpu_sources + interpose_sources,
   images,
   jemalloc,
   include_directories: src_include,
@@ -255,7 +122,7 @@ libmemweir = shared_library(
   dependencies: [threads, libdl, cc.find_library('m')],
   link_args: [
     '-static-libgcc',
-    '-Wl,--wrap=_Unwind_Find_FDE', # see record/native.c
+    '-Wl,--wrap=_Unwind_Find_FDE', # see stack/native.c
     '-Wl,--version-script=' + exports,
     '-Wl,-Bsymbolic-functions,--gc-sections',
     '-Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,initfirst',

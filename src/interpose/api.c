@@ -2,8 +2,8 @@
 #include <memweir.h>
 #include <string.h>
 
-#include "gpu/gpu.h"
-#include "gpu/pressure.h"
+#include "gpu/cache/pressure.h"
+#include "gpu/hooks/gpu.h"
 
 MW_EXPORT const char *memweir_version(void)
 {

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/objects.h"
-#include "host/choice.h"
+#include "host/malloc/choice.h"
 
 #define MW_LOOKED_UP(find, name)                 \
     ({                                           \

@@ -1,13 +1,13 @@
 /* The CUDA driver's names. */
 #include "interpose/driver.h"
 
-#include "gpu/device.h"
-#include "gpu/handlers.h"
-#include "gpu/limit.h"
-#include "gpu/pinned.h"
-#include "gpu/pointers.h"
-#include "gpu/room.h"
-#include "gpu/routes.h"
+#include "gpu/card/limit.h"
+#include "gpu/card/room.h"
+#include "gpu/driver/routes.h"
+#include "gpu/hooks/handlers.h"
+#include "gpu/hooks/pointers.h"
+#include "gpu/request/device.h"
+#include "gpu/request/pinned.h"
 #include "interpose/process.h"
 
 MW_EXPORT CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)
@@ -131,7 +131,7 @@ MW_EXPORT CUresult cuGetProcAddress_v2(const char *name, void **function, int ve
         mw_process_start();                                                   \
         return handler(&(struct mw_call){MW_ID_##symbol, {WORDS_##arity()}}); \
     }
-#include "gpu/entries.h"
+#include "gpu/driver/entries.h"
 
 void *mw_hook_for(enum mw_entry_id id)
 {
@@ -142,7 +142,7 @@ void *mw_hook_for(enum mw_entry_id id)
     case MW_ID_##symbol:      \
         return (void *)(symbol);
 #define MW_WORDS MW_TYPED
-#include "gpu/entries.h"
+#include "gpu/driver/entries.h"
     default:
         return NULL;
     }

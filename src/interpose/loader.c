@@ -6,12 +6,12 @@
 #include "base/objects.h"
 #include "base/options.h"
 #include "base/torch.h"
-#include "gpu/gpu.h"
-#include "gpu/routes.h"
-#include "host/cxx_runtime.h"
-#include "host/jemalloc_standin.h"
+#include "gpu/driver/routes.h"
+#include "gpu/hooks/gpu.h"
 #include "interpose/driver.h"
 #include "interpose/process.h"
+#include "modules/cxx_runtime.h"
+#include "modules/jemalloc_standin.h"
 
 /* Returned in two registers. The trampoline jumps to `function` if it is set. */
 struct mw_decision {

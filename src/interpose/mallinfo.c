@@ -2,7 +2,7 @@
  * versions disagree on which of them exist. */
 #include <stdio.h>
 
-#include "host/usage.h"
+#include "host/heap/usage.h"
 #include "interpose/aside.h"
 
 struct narrow_mallinfo {

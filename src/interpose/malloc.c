@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host/cache.h"
-#include "host/host.h"
+#include "host/heap/thread_cache.h"
+#include "host/malloc/host.h"
 #include "interpose/aside.h"
 
 void cfree(void *block);

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/cache.h"
-#include "host/extended.h"
-#include "host/host.h"
-#include "host/jemalloc.h"
+#include "host/heap/jemalloc.h"
+#include "host/heap/thread_cache.h"
+#include "host/malloc/extended.h"
+#include "host/malloc/host.h"
 #include "interpose/aside.h"
 
 __typeof__(mw_je_mallocx) mallocx;

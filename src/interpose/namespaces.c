@@ -1,7 +1,7 @@
 /* The kernel refuses a user namespace to a process with a second thread, which may be ours. */
 #include <sched.h>
 
-#include "host/purger.h"
+#include "host/heap/purger.h"
 #include "interpose/aside.h"
 
 MW_EXPORT int unshare(int flags)

@@ -15,13 +15,13 @@
 #include "base/options.h"
 #include "base/process.h"
 #include "base/system.h"
-#include "gpu/gpu.h"
-#include "host/module_search.h"
+#include "gpu/hooks/gpu.h"
 #include "interpose/aside.h"
 #include "interpose/signals.h"
-#include "record/live.h"
-#include "record/own.h"
-#include "record/recorder.h"
+#include "journal/live.h"
+#include "journal/own.h"
+#include "journal/recorder.h"
+#include "modules/module_search.h"
 
 /* A vfork child shares these, and shows by having another process id. */
 static pid_t own_pid;

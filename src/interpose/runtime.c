@@ -1,5 +1,5 @@
 /* The CUDA runtime's names. */
-#include "gpu/runtime.h"
+#include "gpu/hooks/runtime.h"
 #include "base/compiler.h"
 
 int cudaMalloc(void **out, size_t size);

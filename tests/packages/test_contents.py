@@ -32,7 +32,7 @@ def test_it_needs_only_glibc_2_17(run, trees, architecture, file):
 
 def test_it_exports_exactly_its_list(run, trees, architecture):
     listed = re.findall(r"(\w+);", (ROOT / "src/interpose/exports.map").read_text())
-    table = (ROOT / "src/gpu/entries.h").read_text()
+    table = (ROOT / "src/gpu/driver/entries.h").read_text()
     listed += re.findall(r"^MW_(?:TYPED|WORDS)\((\w+),", table, re.M)
     assert exports(run, trees[architecture] / "lib/libmemweir.so") == set(listed)
 

@@ -46,7 +46,7 @@ endforeach
 shared_module(
   'site_probe',
   'programs/site_probe.c',
-  objects: libmemweir.extract_objects(base_sources, site_sources, 'record/own.c'),
+  objects: libmemweir.extract_objects(base_sources, record_sources, stack_sources, journal_sources),
   include_directories: src_include,
   dependencies: [threads, libdl],
   link_args: ['-static-libgcc', '-Wl,--wrap=_Unwind_Find_FDE,-z,defs'],

@@ -10,7 +10,7 @@ import pytest
 @pytest.fixture(scope="module")
 def entries(paths):
     """Rows of (symbol, base, since, arity) for each hooked entry point."""
-    table = (paths.root / "src/gpu/entries.h").read_text()
+    table = (paths.root / "src/gpu/driver/entries.h").read_text()
     rows = re.findall(r"^MW_(?:TYPED|WORDS)\((\w+), (\w+), (\d+), (\d+)", table, re.M)
     return [(symbol, base, int(since), int(arity)) for symbol, base, since, arity in rows]
 
@@ -62,7 +62,7 @@ def test_every_later_form_of_a_hooked_call_is_known(entries, cuda_include):
 
 
 def test_constants_and_layouts_match_cuda_h(run, paths, cuda_include):
-    abi = (paths.root / "src/gpu/abi.h").read_text()
+    abi = (paths.root / "src/gpu/driver/abi.h").read_text()
     ours = dict(re.findall(r"^ +(\w+) = (\d+),", abi, re.M))
     facts = {name: value for name, value in ours.items() if name.startswith("CU")}
     for kind, shape in ("MEMCPY2D", "2D"), ("MEMCPY3D", "3D"), ("MEMCPY3D_PEER", "3D"):

@@ -16,7 +16,7 @@ foreach suffix, flags : unit_builds
   under_test = declare_dependency(
     link_with: static_library(
       'under-test' + suffix,
-      base_sources + format_sources + arena_sources + files('rig.c', '../../src/record/trend.c'),
+      base_sources + format_sources + arena_sources + files('rig.c'),
       kwargs: common,
     ),
     dependencies: [threads, libdl],

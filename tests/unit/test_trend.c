@@ -2,7 +2,7 @@
 
 #include "base/compiler.h"
 #include "record/record.h"
-#include "record/trend.h"
+#include "verdict/trend.h"
 
 static struct mw_trend trend;
 static uint32_t round_number;

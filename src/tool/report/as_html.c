@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "record/verdict.h"
 #include "tool/common.h"
 #include "tool/escape.h"
 #include "tool/report/charts.h"
 #include "tool/report/words.h"
+#include "verdict/verdict.h"
 
 enum { SHOWN_HOLDERS = 10, OPEN_FINDINGS = 3 };
 

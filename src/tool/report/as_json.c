@@ -1,9 +1,9 @@
 /* --json. The names are permanent, and docs/reports.md lists them. */
 #include <string.h>
 
-#include "record/verdict.h"
 #include "tool/json.h"
 #include "tool/report/report.h"
+#include "verdict/verdict.h"
 
 enum { SCHEMA = 1 };
 

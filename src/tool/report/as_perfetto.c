@@ -1,7 +1,7 @@
 /* --perfetto: Chrome's trace events, with all processes on one clock. */
-#include "record/verdict.h"
 #include "tool/json.h"
 #include "tool/report/words.h"
+#include "verdict/verdict.h"
 
 struct track {
     struct mw_json *json;

@@ -1,10 +1,10 @@
 /* The report for a terminal. */
 #include <string.h>
 
-#include "record/verdict.h"
 #include "tool/common.h"
 #include "tool/escape.h"
 #include "tool/report/words.h"
+#include "verdict/verdict.h"
 
 enum { SHOWN_HOLDERS = 5, WIDEST_HOST = 24 };
 

@@ -1,8 +1,8 @@
 #include "tool/report/charts.h"
 
-#include "record/verdict.h"
 #include "tool/escape.h"
 #include "tool/report/words.h"
+#include "verdict/verdict.h"
 
 /* Both axes run from 0 to 100, as do the labels' positions. */
 struct chart {

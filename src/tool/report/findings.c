@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "record/verdict.h"
 #include "tool/common.h"
 #include "tool/report/words.h"
+#include "verdict/verdict.h"
 
 struct event {
     enum mw_finding_kind kind;

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "record/verdict.h"
+#include "verdict/verdict.h"
 
 enum { SHOWN_RANGES = 12 };
 

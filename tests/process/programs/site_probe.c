@@ -1,9 +1,9 @@
 /* What a verdict does not show of a site, for ctypes. */
 #include <stdio.h>
 
-#include "record/own.h"
-#include "record/sites.h"
-#include "record/symbols.h"
+#include "journal/own.h"
+#include "journal/sites.h"
+#include "journal/symbols.h"
 
 MW_EXPORT unsigned probe_site(void);
 MW_EXPORT int probe_in_model(void);

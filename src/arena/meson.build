@@ -1,0 +1,14 @@
+arena_sources = files(
+  'arena.c',
+  'bias.c',
+  'budget.c',
+  'evict.c',
+  'idle.c',
+  'ledger.c',
+  'packed.c',
+  'packed_pages.c',
+  'packed_trim.c',
+  'packed_verify.c',
+  'ranges.c',
+  'verify.c',
+)

@@ -1,0 +1,260 @@
+#include "gpu/cache/mapping.h"
+
+#include <sys/resource.h>
+
+#include "base/message.h"
+#include "base/options.h"
+#include "base/system.h"
+#include "gpu/cache/pressure.h"
+#include "gpu/cache/upstream.h"
+#include "gpu/card/reserve.h"
+
+/* A hole costs only addresses, so there are many times more of them than the card has bytes. */
+enum { CARDS_OF_ADDRESSES = 8, FEWEST_PAGES = 32 };
+
+static uint64_t page_size_of(const struct mw_context *context)
+{
+    return mw_piece_size(context->account);
+}
+
+static int take(void *owner, uint64_t *handles, size_t count)
+{
+    struct mw_context *context = owner;
+
+    mw_thread_misses++;
+    return mw_pieces_take(context->account, handles, count);
+}
+
+static void give(void *owner, const uint64_t *handles, size_t count)
+{
+    struct mw_context *context = owner;
+    struct mw_visit visit;
+
+    mw_visit_for_memory(&visit, context);
+    mw_pieces_give(context->account, handles, count);
+    mw_visit_end(&visit);
+    mw_evictions++;
+}
+
+static int set_access(void *owner, uint64_t address, size_t count)
+{
+    const struct mw_context *context = owner;
+    CUmemAccessDesc grants[MW_MOST_DEVICES];
+    size_t granted = 0;
+
+    for (int device = 0; device < MW_MOST_DEVICES; device++)
+        if (device == context->device || context->granted_devices >> device & 1)
+            grants[granted++] = (CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_DEVICE, device},
+                                                  CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    return MW_INSIST(
+        MW_DRIVER(cuMemSetAccess)(address, count * page_size_of(context), grants, granted));
+}
+
+/* Whether one call may cover several mappings is not documented. */
+static bool unmap(void *owner, uint64_t address)
+{
+    struct mw_visit visit;
+
+    mw_visit_for_memory(&visit, owner);
+    CUresult status = MW_INSIST(MW_DRIVER(cuMemUnmap)(address, page_size_of(owner)));
+    mw_visit_end(&visit);
+    return status == CUDA_SUCCESS;
+}
+
+static int map(void *owner, uint64_t address, const uint64_t *handles, size_t count)
+{
+    uint64_t page = page_size_of(owner);
+    CUresult status = CUDA_SUCCESS;
+    size_t done = 0;
+
+    while (done < count &&
+           !(status = MW_DRIVER(cuMemMap)(address + done * page, page, 0, handles[done], 0)))
+        done++;
+    if (status == CUDA_SUCCESS)
+        status = set_access(owner, address, count);
+    while (status != CUDA_SUCCESS && done)
+        unmap(owner, address + --done * page);
+    return status;
+}
+
+static bool is_user(const struct mw_context *owner, const struct mw_context *other)
+{
+    return other == owner || (other->handle && other->linked && other->device < MW_MOST_DEVICES &&
+                              owner->user_devices >> other->device & 1);
+}
+
+CUresult mw_wait_for_users(struct mw_context *owner)
+{
+    MW_EACH_CONTEXT (user) {
+        struct mw_visit visit;
+        if (!is_user(owner, user))
+            continue;
+        uint64_t launches = user->gate.launches;
+        CUresult status = CUDA_ERROR_INVALID_CONTEXT;
+        bool visits = mw_visit_begin(&visit, user);
+        if (visits || mw_visit_begin(&visit, user)) {
+            status = mw_note_status(MW_DRIVER(cuCtxSynchronize)());
+            mw_visit_end(&visit);
+        }
+        /* A peer that has faulted or is ending runs no more work. */
+        if (status == CUDA_SUCCESS)
+            user->gate.launches_awaited = launches;
+        else if (user == owner || (user->handle && !user->failing && !user->gate.closing))
+            return status;
+    }
+    return CUDA_SUCCESS;
+}
+
+static enum mw_settlement wait_for_all(void *owner)
+{
+    if (mw_bypass & MW_BYPASS_CAPTURES)
+        return MW_DEFERRED;
+    return mw_wait_for_users(owner) == CUDA_SUCCESS ? MW_SETTLED : MW_REFUSED;
+}
+
+static bool finish_ordered(void *owner)
+{
+    return mw_order_finish(owner);
+}
+
+static void end_quiet(void *owner)
+{
+    MW_EACH_CONTEXT (user) {
+        if (user->gate.quiet_for == owner) {
+            user->gate.quiet_for = NULL;
+            mw_gate_end_quiet(user);
+        }
+    }
+    mw_gate_end_quiet(owner);
+}
+
+static bool begin_quiet(void *owner)
+{
+    /* The owner is held first and let go last, so one thread at a time holds others for it. */
+    if (!mw_gate_begin_own_quiet(owner))
+        return false;
+    MW_EACH_CONTEXT (user) {
+        if (user == owner || !is_user(owner, user))
+            continue;
+        if (!mw_gate_begin_own_quiet(user)) {
+            end_quiet(owner);
+            return false;
+        }
+        user->gate.quiet_for = owner;
+    }
+    return true;
+}
+
+static uint64_t lacks_headroom(void *owner)
+{
+    return mw_device_upstream.lacks_headroom(&((struct mw_context *)owner)->pools[0]);
+}
+
+static uint64_t reserved(void *owner)
+{
+    const struct mw_context *context = owner;
+
+    if (!mw_config.reserve.amount)
+        return 0;
+    struct mw_usage usage = mw_account_usage(context->account);
+    uint64_t others = mw_excess(usage.live + usage.cached, mw_packed_stats(context->packed).held);
+    return mw_round_up(mw_excess(mw_reserve_of(context->account), others), page_size_of(context));
+}
+
+static const struct mw_page_source source = {
+    .take = take,
+    .give = give,
+    .map = map,
+    .unmap = unmap,
+    .wait = wait_for_all,
+    .finish_ordered = finish_ordered,
+    .begin_quiet = begin_quiet,
+    .end_quiet = end_quiet,
+    .lacks_headroom = lacks_headroom,
+    .reserved = reserved,
+    .milliseconds = mw_milliseconds,
+    .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
+};
+
+static struct mw_packed *create(struct mw_context *context, uint64_t page)
+{
+    uint64_t pages = mw_max(CARDS_OF_ADDRESSES * (context->capacity / page), FEWEST_PAGES);
+    struct rlimit limit;
+    CUdeviceptr start;
+
+    /* The range counts toward `ulimit -v`, and most of that is the program's. */
+    if (getrlimit(RLIMIT_AS, &limit) == 0)
+        pages = mw_min(pages, limit.rlim_cur / 8 / page);
+    while (pages >= FEWEST_PAGES &&
+           MW_DRIVER(cuMemAddressReserve)(&start, pages * page, page, 0, 0) != CUDA_SUCCESS)
+        pages /= 2;
+    if (pages < FEWEST_PAGES)
+        return NULL;
+
+    struct mw_packed *arena = mw_packed_create(&source, context, start, pages * page, page);
+    struct mw_packed *earlier = NULL;
+    if (arena && mw_config.cache.kind != MW_SIZE_UNSET)
+        mw_packed_set_cache_limit(arena, mw_size_bytes(mw_config.cache, context->capacity));
+    if (arena && atomic_compare_exchange_strong(&context->packed, &earlier, arena))
+        return arena;
+    if (arena)
+        mw_packed_destroy(arena);
+    MW_DRIVER(cuMemAddressFree)(start, pages * page);
+    return earlier;
+}
+
+struct mw_packed *mw_packed_for(struct mw_context *context)
+{
+    static atomic_bool has_said;
+    struct mw_packed *arena = context->packed;
+
+    if (arena || mw_config.arena != MW_ARENA_PACKED || !context->account || context->cannot_pack)
+        return arena;
+    uint64_t page = page_size_of(context);
+    bool has_pages = page && !(page & (page - 1));
+    if (has_pages && (arena = create(context, page)))
+        return arena;
+    context->cannot_pack = true;
+    if (!atomic_exchange(&has_said, true))
+        mw_say("GPU %d %s, so it uses --arena=blocks.", context->device,
+               has_pages ? "refused a range of addresses" : "has no virtual memory management");
+    return NULL;
+}
+
+struct mw_context *mw_packed_owner(CUdeviceptr pointer)
+{
+    if (mw_config.arena != MW_ARENA_PACKED)
+        return NULL;
+    MW_EACH_CONTEXT (context) {
+        const struct mw_packed *arena = context->packed;
+        if (arena && mw_packed_covers(arena, pointer))
+            return context;
+    }
+    return NULL;
+}
+
+CUresult mw_packed_grant(struct mw_context *owner, int device)
+{
+    struct mw_visit visit;
+
+    if (device >= MW_MOST_DEVICES || device == owner->device)
+        return CUDA_SUCCESS;
+    uint64_t bit = UINT64_C(1) << device;
+    if (owner->reachable_from & bit)
+        return CUDA_SUCCESS;
+    owner->granted_devices |= bit;
+
+    struct mw_retry retry = mw_retry_on(owner->device, MW_UNKNOWN_SIZE);
+    struct mw_packed *arena = owner->packed;
+    CUresult status;
+    mw_visit_for_memory(&visit, owner);
+    do
+        status = arena ? mw_packed_each_run(arena, set_access) : CUDA_SUCCESS;
+    while (mw_should_retry(&retry, status));
+    mw_visit_end(&visit);
+    if (status == CUDA_SUCCESS)
+        owner->reachable_from |= bit;
+    else
+        owner->granted_devices &= ~bit;
+    return status;
+}

@@ -1,0 +1,156 @@
+#include "gpu/cache/upstream.h"
+
+#include "base/options.h"
+#include "base/system.h"
+#include "gpu/cache/pressure.h"
+#include "gpu/card/reserve.h"
+#include "gpu/card/room.h"
+#include "gpu/context/context.h"
+
+#define MOST_HEADROOM (512 * MW_MIB)
+
+MW_THREAD_LOCAL unsigned mw_thread_misses;
+
+static struct mw_context *context_of(void *owner)
+{
+    return ((struct mw_pool *)owner)->context;
+}
+
+static int evict_with(int (*free_really)(void *, uint64_t), void *owner, uint64_t address)
+{
+    struct mw_visit visit;
+
+    if (!mw_visit_begin(&visit, context_of(owner)))
+        return CUDA_ERROR_NOT_READY;
+    CUresult status = free_really(owner, address);
+    mw_visit_end(&visit);
+    if (status == CUDA_SUCCESS)
+        mw_evictions++;
+    return status;
+}
+
+static bool begin_quiet(void *owner)
+{
+    return mw_gate_begin_quiet(context_of(owner));
+}
+
+static void end_quiet(void *owner)
+{
+    mw_gate_end_quiet(context_of(owner));
+}
+
+static int device_alloc(void *owner, uint64_t size, uint64_t *address)
+{
+    mw_thread_misses++;
+    if (!mw_begin_allocation(context_of(owner)->account, size))
+        return mw_refusal();
+    return MW_REAL(cuMemAlloc_v2)(address, size);
+}
+
+static int device_free(void *owner, uint64_t address)
+{
+    CUresult status = mw_note_status(MW_REAL(cuMemFree_v2)(address));
+
+    if (status == CUDA_SUCCESS && mw_config.reserve.amount)
+        mw_reserve_balance(context_of(owner)->account);
+    return status;
+}
+
+static int device_evict(void *owner, uint64_t address)
+{
+    return evict_with(device_free, owner, address);
+}
+
+static bool device_settle(void *owner)
+{
+    return mw_gate_settle(context_of(owner), true);
+}
+
+static uint64_t device_lacks_headroom(void *owner)
+{
+    size_t available, total;
+
+    if (!mw_context_memory(context_of(owner), &available, &total))
+        return 0;
+    const struct mw_account *account = context_of(owner)->account;
+    return mw_excess(mw_min(total / 16, MOST_HEADROOM),
+                     available + (account ? mw_reserve_stock(account) : 0));
+}
+
+const struct mw_upstream mw_device_upstream = {
+    .alloc = device_alloc,
+    .free = device_free,
+    .evict = device_evict,
+    .settle = device_settle,
+    .begin_quiet = begin_quiet,
+    .end_quiet = end_quiet,
+    .lacks_headroom = device_lacks_headroom,
+    .milliseconds = mw_milliseconds,
+    .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
+};
+
+const struct mw_upstream mw_ordered_upstream = {
+    .alloc = device_alloc,
+    .free = device_free,
+    .evict = device_evict,
+    .settle = device_settle,
+    .settle_may_not_wait = true,
+    .begin_quiet = begin_quiet,
+    .end_quiet = end_quiet,
+    .lacks_headroom = device_lacks_headroom,
+    .milliseconds = mw_milliseconds,
+    .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
+};
+
+int mw_pinned_alloc_really(unsigned kind, void **out, size_t size)
+{
+    if (kind == MW_PLAIN_PINNED)
+        return MW_REAL(cuMemAllocHost_v2)(out, size);
+    return MW_REAL(cuMemHostAlloc)(out, size, kind);
+}
+
+static int pinned_alloc(void *owner, uint64_t size, uint64_t *address)
+{
+    unsigned kind = (unsigned)((struct mw_pool *)owner - &context_of(owner)->pools[1]);
+    void *pointer = NULL;
+    CUresult status = mw_pinned_alloc_really(kind, &pointer, size);
+
+    if (status == CUDA_SUCCESS)
+        *address = (uintptr_t)pointer;
+    return status;
+}
+
+static int pinned_free(void *owner, uint64_t address)
+{
+    (void)owner;
+    return mw_note_status(MW_REAL(cuMemFreeHost)((void *)address));
+}
+
+static int pinned_evict(void *owner, uint64_t address)
+{
+    return evict_with(pinned_free, owner, address);
+}
+
+/* Every context can reach pinned memory. Whether the real free waits for the others is unknown,
+ * so the block is cached only if they have nothing to wait for. */
+static bool pinned_settle(void *owner)
+{
+    MW_EACH_CONTEXT (other) {
+        if (other == context_of(owner) || !other->handle)
+            continue;
+        if (!mw_gate_begin_quiet(other))
+            return false;
+        mw_gate_end_quiet(other);
+    }
+    return mw_gate_settle(context_of(owner), false);
+}
+
+/* A fixed limit leaves the arena no use for quiet spells, headroom or the timer. */
+const struct mw_upstream mw_pinned_upstream = {
+    .alloc = pinned_alloc,
+    .free = pinned_free,
+    .evict = pinned_evict,
+    .settle = pinned_settle,
+    .milliseconds = mw_milliseconds,
+    .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
+};

@@ -1,0 +1,40 @@
+/* The processes on a GPU, from NVML. That library is slow to start and may hang, so it is loaded
+ * only when needed, and each query has a thread of its own. */
+#pragma once
+
+#include "gpu/card/card.h"
+
+enum { MW_MOST_NVML_PROCESSES = 256 };
+
+/* NVML's own structures, since 11.1. */
+struct mw_nvml_memory {
+    uint64_t total, available, used;
+};
+struct mw_nvml_process {
+    unsigned pid;
+    uint64_t bytes; /* all ones where it is not known */
+    unsigned instances[2];
+};
+
+/* Starts zeroed, is never freed, and has one user. The thread owns it while `asking` is set. */
+struct mw_nvml_query {
+    atomic_bool asking;
+    const struct mw_account *account;
+    bool has_memory, has_processes;
+    struct mw_nvml_memory memory;
+    unsigned count;
+    struct mw_nvml_process processes[2 * MW_MOST_NVML_PROCESSES];
+};
+
+/* Returns at once, and does nothing if the last query is still under way. */
+void mw_nvml_ask(struct mw_nvml_query *query, const struct mw_account *account);
+
+/* False if it is under way even after that long. */
+bool mw_nvml_await(const struct mw_nvml_query *query, uint64_t ms);
+
+/* NULL if there is none. */
+const struct mw_nvml_process *mw_nvml_listed(const struct mw_nvml_query *query, unsigned pid);
+
+/* This process. In a container NVML gives the host's pids, and it is then taken to be the smallest
+ * that can hold `own_bytes`. */
+const struct mw_nvml_process *mw_nvml_self(const struct mw_nvml_query *query, uint64_t own_bytes);

@@ -1,0 +1,49 @@
+/* Arrays are counted by the size of their elements. Their padding is the driver's secret. */
+#include "gpu/cache/pressure.h"
+#include "gpu/card/outside.h"
+#include "gpu/hooks/handlers.h"
+
+/* Packed and compressed formats count as one byte a channel. */
+static uint64_t channel_size(int format)
+{
+    enum { UINT16 = 0x02, UINT32 = 0x03, INT16 = 0x09, INT32 = 0x0a, HALF = 0x10, FLOAT = 0x20 };
+
+    if (format == UINT32 || format == INT32 || format == FLOAT)
+        return 4;
+    return format == UINT16 || format == INT16 || format == HALF ? 2 : 1;
+}
+
+static uint64_t size_of(const struct mw_call *call)
+{
+    enum { LARGEST_EXTENT = 1 << 20, MOST_CHANNELS = 4 };
+    CUDA_ARRAY3D_DESCRIPTOR shape;
+
+    if (!call->arguments[1])
+        return MW_UNKNOWN_SIZE;
+    if (call->id == MW_ID_cuArrayCreate_v2) {
+        const CUDA_ARRAY_DESCRIPTOR *flat = (const CUDA_ARRAY_DESCRIPTOR *)call->arguments[1];
+        shape = (CUDA_ARRAY3D_DESCRIPTOR){flat->Width,  flat->Height,      0,
+                                          flat->Format, flat->NumChannels, 0};
+    } else {
+        shape = *(const CUDA_ARRAY3D_DESCRIPTOR *)call->arguments[1];
+    }
+    /* The driver refuses such shapes, and these flags mean an array that comes without memory. */
+    if ((shape.Width | shape.Height | shape.Depth) >= LARGEST_EXTENT ||
+        shape.NumChannels > MOST_CHANNELS ||
+        shape.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING))
+        return MW_UNKNOWN_SIZE;
+    uint64_t size = shape.Width * mw_max(shape.Height, 1) * mw_max(shape.Depth, 1) *
+                    shape.NumChannels * channel_size(shape.Format);
+    bool has_levels = call->id == MW_ID_cuMipmappedArrayCreate && (unsigned)call->arguments[2] > 1;
+    return has_levels ? size + size / (shape.Depth ? 7 : 3) : size;
+}
+
+CUresult mw_on_array_create(struct mw_call *call)
+{
+    return mw_outside_alloc(call, MW_CURRENT_DEVICE, size_of(call), MW_ARRAY);
+}
+
+CUresult mw_on_array_destroy(struct mw_call *call)
+{
+    return mw_note_status(mw_outside_free(call));
+}

@@ -1,0 +1,122 @@
+#include "gpu/hooks/gpu.h"
+
+#include <pthread.h>
+
+#include "base/options.h"
+#include "base/signals.h"
+#include "gpu/cache/pressure.h"
+#include "gpu/hooks/runtime.h"
+#include "gpu/request/device.h"
+#include "gpu/watch/failure.h"
+#include "gpu/watch/snapshot.h"
+
+static void after_fork(void)
+{
+    /* The child of a process that has used CUDA cannot, and any of our locks may be held. */
+    if (mw_first_context() || mw_next_account(NULL))
+        mw_bypass |= MW_BYPASS_UNTRACKED;
+    mw_contexts_after_fork();
+    mw_signals_after_fork();
+}
+
+void mw_gpu_start(void)
+{
+    if (mw_config.arena == MW_ARENA_OFF)
+        mw_bypass |= MW_BYPASS_FOR_GOOD;
+    mw_device_start();
+    pthread_atfork(NULL, NULL, after_fork);
+}
+
+void mw_gpu_finish(int status)
+{
+    mw_failure_conclude(MW_EXITED, status);
+    if (mw_config.record)
+        mw_snapshot_record(true);
+}
+
+void mw_gpu_after_dlclose(void)
+{
+    mw_runtime_forget_callers();
+    /* The contexts went with the driver, and a new one may reuse their handles. */
+    if (mw_driver_forget_unloaded() && mw_first_context())
+        mw_bypass |= MW_BYPASS_UNTRACKED;
+}
+
+/* Holds each context from this one on quiet, and then empties the cache: that adds no wait. */
+static void release_if_all_are_quiet(struct mw_context *context)
+{
+    while (context && !context->handle)
+        context = context->next;
+    if (!context) {
+        mw_release_cache(MW_EVERY_DEVICE, UINT64_MAX);
+        mw_release_cache(MW_PINNED_HOST, UINT64_MAX);
+    } else if (mw_gate_begin_quiet(context)) {
+        release_if_all_are_quiet(context->next);
+        mw_gate_end_quiet(context);
+    }
+}
+
+/* Calls that we cannot see may need the memory, or end the context and reuse its addresses. So the
+ * cache goes now, or if the GPU is busy, with the program's next free. */
+void mw_gpu_stop_caching(void)
+{
+    MW_KEEP_ERRNO;
+
+    mw_bypass |= MW_BYPASS_FOR_GOOD;
+    MW_EACH_CONTEXT (context) {
+        mw_arena_set_cache_limit(mw_device_arena(context), 0);
+        if (context->packed)
+            mw_packed_set_cache_limit(context->packed, 0);
+    }
+    if (mw_gpu_stats(MW_EVERY_DEVICE).cached || mw_gpu_stats(MW_PINNED_HOST).cached)
+        release_if_all_are_quiet(mw_first_context());
+}
+
+struct mw_arena_stats mw_gpu_stats(int device)
+{
+    struct mw_arena_stats sum = {0};
+
+    MW_EACH_CONTEXT (context) {
+        for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
+            struct mw_arena *arena = mw_arena_on(context, pool, device);
+            if (arena)
+                mw_add_stats(&sum, pool ? mw_arena_stats(arena) : mw_device_stats(context));
+        }
+    }
+    return sum;
+}
+
+static bool describe(struct mw_text *text, int device)
+{
+    struct mw_arena_stats stats = mw_gpu_stats(device);
+
+    if (!stats.requests)
+        return false;
+    uint64_t permille = stats.hits * 1000 / stats.requests;
+    if (device == MW_PINNED_HOST)
+        mw_text_add(text, "pinned: ");
+    else
+        mw_text_add(text, "GPU %d: ", device);
+    mw_text_add(text, "peak %s live, %s with the cache\n", MW_SIZE(stats.peak_live),
+                MW_SIZE(stats.peak_held));
+    mw_text_add(text, "  %lu allocations, hit rate %lu.%lu%%, %lu driver calls saved\n",
+                stats.requests, permille / 10, permille % 10,
+                stats.hits + mw_excess(stats.frees_cached, stats.evictions));
+    return true;
+}
+
+bool mw_gpu_describe_stats(struct mw_text *text)
+{
+    int last_device = -1;
+    bool any = false;
+
+    if (mw_config.arena == MW_ARENA_OFF)
+        return false;
+    MW_EACH_CONTEXT (context)
+        if (context->device > last_device)
+            last_device = context->device;
+    for (int device = 0; device <= last_device; device++)
+        any |= describe(text, device);
+    any |= describe(text, MW_PINNED_HOST);
+    return any;
+}

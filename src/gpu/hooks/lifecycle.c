@@ -1,0 +1,210 @@
+/* Contexts begin and end. When one ends the driver frees its blocks, cached ones too. */
+#include "gpu/cache/pressure.h"
+#include "gpu/card/outside.h"
+#include "gpu/card/reserve.h"
+#include "gpu/hooks/handlers.h"
+#include "gpu/request/spill.h"
+
+enum ending { DESTROY, DETACH, RELEASE, RESET };
+
+/* A context whose arenas are frozen. Reference counts cannot be read, so whether a release was
+ * the last shows in one of its blocks: buffer ids are never reused. */
+struct watched {
+    struct mw_context *context;
+    struct mw_arena *arenas[MW_POOL_COUNT];
+    CUdeviceptr witness;
+    unsigned long long witness_id;
+    bool has_witness;
+};
+
+/* Normally one: the device's primary context. */
+enum { MOST_WATCHED = 32 };
+
+static bool read_buffer_id(CUdeviceptr pointer, unsigned long long *id)
+{
+    return pointer && MW_INSIST(MW_REAL(cuPointerGetAttribute)(id, CU_POINTER_ATTRIBUTE_BUFFER_ID,
+                                                               pointer)) == CUDA_SUCCESS;
+}
+
+static struct watched watch(struct mw_context *context)
+{
+    struct watched watched = {.context = context};
+
+    mw_gate_begin_closing(&context->gate);
+    if (context->packed)
+        mw_packed_await_paging(context->packed);
+    for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
+        watched.arenas[pool] = context->pools[pool].arena;
+        uint64_t address = watched.arenas[pool] ? mw_arena_freeze(watched.arenas[pool]) : 0;
+        /* An idle block is the better witness: another thread may free a live one meanwhile. */
+        if (address && (!watched.witness || mw_arena_stats(watched.arenas[pool]).cached))
+            watched.witness = address;
+    }
+    watched.has_witness = read_buffer_id(watched.witness, &watched.witness_id);
+    return watched;
+}
+
+/* In doubt, blocks count as gone: forgetting one costs memory, but reusing one corrupts data. The
+ * record's reasons not to cache are dropped only when the context has surely ended. */
+static void unwatch(const struct watched *watched, enum ending ending, CUresult status)
+{
+    struct mw_context *context = watched->context;
+    bool succeeded = status == CUDA_SUCCESS;
+    bool ended = succeeded && (ending == DESTROY || ending == RESET);
+    bool gone = succeeded;
+    unsigned long long id;
+    int active;
+
+    if (succeeded && ending == RELEASE &&
+        MW_INSIST(MW_DRIVER(cuDevicePrimaryCtxGetState)(context->device, &(unsigned){0},
+                                                        &active)) == CUDA_SUCCESS)
+        gone = ended = !active;
+    /* Mapped memory can be no witness, so for the packed arena attachments are counted. */
+    if (succeeded && ending == DETACH && context->attachments)
+        context->attachments--;
+    else if (succeeded && ending == DETACH && context->created)
+        ended = true;
+    if (watched->has_witness && !(ended && ending == DESTROY))
+        gone = !read_buffer_id(watched->witness, &id) || id != watched->witness_id;
+
+    if (ended && gone) {
+        context->order.event = NULL;
+        context->user_devices = context->granted_devices = context->reachable_from = 0;
+        context->attachments = 0;
+        /* The driver leaves mapped memory alone when a context ends. */
+        if (context->packed)
+            mw_packed_wipe(context->packed);
+        mw_context_retire(context);
+    }
+    if (gone)
+        mw_evictions++;
+    if (succeeded)
+        mw_spill_forget(context);
+    if (gone) {
+        mw_outside_forget(context);
+        mw_reserve_forget(context);
+    }
+    for (int pool = 0; pool < MW_POOL_COUNT; pool++)
+        if (watched->arenas[pool])
+            mw_arena_thaw(watched->arenas[pool], gone);
+    mw_gate_end_closing(&context->gate);
+    if (gone)
+        mw_reserve_balance(context->account);
+}
+
+static CUresult end_context(struct mw_call *call, enum ending ending)
+{
+    struct mw_context *context = mw_context_find((CUcontext)call->arguments[0]);
+
+    if (!context)
+        return mw_driver_call(call);
+    struct watched watched = watch(context);
+    CUresult status = mw_driver_call(call);
+    unwatch(&watched, ending, status);
+    return status;
+}
+
+static CUresult end_primary(struct mw_call *call, int device, enum ending ending)
+{
+    struct watched watched[MOST_WATCHED];
+    int count = 0;
+
+    MW_EACH_CONTEXT (context) {
+        if (!context->handle || context->created ||
+            (device != MW_EVERY_DEVICE && context->device != device))
+            continue;
+        if (count < MOST_WATCHED)
+            watched[count++] = watch(context);
+        else
+            mw_bypass |= MW_BYPASS_UNTRACKED;
+    }
+    CUresult status = mw_driver_call(call);
+    while (count)
+        unwatch(&watched[--count], ending, status);
+    return status;
+}
+
+CUresult mw_on_context_destroy(struct mw_call *call)
+{
+    return end_context(call, DESTROY);
+}
+
+CUresult mw_on_context_attach(struct mw_call *call)
+{
+    CUresult status = mw_driver_call(call);
+    struct mw_context *context =
+        status == CUDA_SUCCESS ? mw_context_for(*(CUcontext *)call->arguments[0]) : NULL;
+
+    if (context)
+        context->attachments++;
+    return status;
+}
+
+CUresult mw_on_context_detach(struct mw_call *call)
+{
+    return end_context(call, DETACH);
+}
+
+CUresult mw_on_primary_release(struct mw_call *call)
+{
+    return end_primary(call, (int)call->arguments[0], RELEASE);
+}
+
+CUresult mw_on_primary_reset(struct mw_call *call)
+{
+    return end_primary(call, (int)call->arguments[0], RESET);
+}
+
+CUresult mw_on_context_create(struct mw_call *call)
+{
+    int device_at = call->id == MW_ID_cuCtxCreate_v2 ? 2 : call->id == MW_ID_cuCtxCreate_v3 ? 4 : 3;
+    int device = (int)call->arguments[device_at];
+    CUresult status = mw_call_with_retry(call, device, MW_UNKNOWN_SIZE);
+
+    if (status != CUDA_SUCCESS)
+        return status;
+    CUcontext handle = *(CUcontext *)call->arguments[0];
+    struct mw_context *context = mw_context_find(handle);
+    if (context) {
+        /* The handle's last owner has ended. The thread that ended it may not be done yet. */
+        for (unsigned round = 0; context->gate.closing;)
+            mw_back_off(&round);
+        if (context->handle == handle) {
+            struct watched watched = watch(context);
+            unwatch(&watched, DESTROY, CUDA_SUCCESS);
+        }
+    }
+    context = mw_context_register(handle, device);
+    if (context)
+        context->created = true;
+    return status;
+}
+
+CUresult mw_on_primary_retain(struct mw_call *call)
+{
+    int device = (int)call->arguments[1];
+    CUresult status = mw_call_with_retry(call, device, MW_UNKNOWN_SIZE);
+
+    if (status == CUDA_SUCCESS) {
+        struct mw_context *context = mw_context_register(*(CUcontext *)call->arguments[0], device);
+        if (context)
+            context->created = false;
+    }
+    return status;
+}
+
+/* A green context shares the primary one's memory, but a wait on it covers only its own work. */
+CUresult mw_on_green_context_create(struct mw_call *call)
+{
+    CUresult status = mw_call_with_retry(call, (int)call->arguments[2], MW_UNKNOWN_SIZE);
+
+    if (status == CUDA_SUCCESS)
+        mw_bypass |= MW_BYPASS_FOR_GOOD;
+    return status;
+}
+
+/* It holds a reference to its device's primary context, which may be the last. */
+CUresult mw_on_green_context_destroy(struct mw_call *call)
+{
+    return end_primary(call, MW_EVERY_DEVICE, RELEASE);
+}

@@ -1,0 +1,70 @@
+/* Launches and waits. memweir watches them to know when an eviction cannot block, and to see a
+ * sticky error as soon as the program does. */
+#include "gpu/cache/pressure.h"
+#include "gpu/card/card.h"
+#include "gpu/hooks/handlers.h"
+
+static CUresult launch(const struct mw_call *call)
+{
+    struct mw_context *context = mw_current_context();
+
+    if (!context)
+        return mw_driver_call(call);
+    struct mw_account *account = context->account;
+    if (account && MW_UNLIKELY(account->in_model || account->wants_survey))
+        mw_account_note_launch(account);
+    mw_gate_begin_launch(&context->gate);
+    CUresult status = mw_driver_call(call);
+    mw_gate_end_launch(&context->gate);
+    return status;
+}
+
+/* A first launch loads code and grows the stack. One that is refused has queued nothing. */
+CUresult mw_on_kernel_launch(struct mw_call *call)
+{
+    struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
+    CUresult status;
+
+    do
+        status = launch(call);
+    while (mw_should_retry(&retry, status));
+    return mw_note_outcome(call, status, MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
+}
+
+/* A graph or a batch may have been queued in part, so it is not repeated. The cache is still
+ * released, for the program's own next try. */
+CUresult mw_on_submit(struct mw_call *call)
+{
+    struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
+    CUresult status = launch(call);
+
+    (void)mw_should_retry(&retry, status);
+    return mw_note_outcome(call, status, MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
+}
+
+CUresult mw_on_stream_create(struct mw_call *call)
+{
+    struct mw_context *context = mw_current_context();
+
+    if (context && call->arguments[1] & CU_STREAM_NON_BLOCKING)
+        context->has_non_blocking_streams = true;
+    return mw_retried(call);
+}
+
+CUresult mw_on_context_wait(struct mw_call *call)
+{
+    /* The argument exists in the 13.0 form only, and is zero in the call otherwise. */
+    CUcontext named = (CUcontext)call->arguments[0];
+    struct mw_context *context = named ? mw_context_find(named) : mw_current_context();
+    uint64_t launches = context ? context->gate.launches : 0;
+    CUresult status = mw_driver_call(call);
+
+    if (context && status == CUDA_SUCCESS)
+        context->gate.launches_awaited = launches;
+    return mw_note_status(status);
+}
+
+CUresult mw_on_wait(struct mw_call *call)
+{
+    return mw_note_status(mw_driver_call(call));
+}

@@ -1,7 +1,0 @@
-/* The other processes in a verdict. */
-#pragma once
-
-#include "gpu/nvml.h"
-
-/* Corrects the failure's figures, if the query has been answered for its GPU. */
-void mw_neighbours_apply(const struct mw_nvml_query *query, struct mw_failure *failure);

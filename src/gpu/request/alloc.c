@@ -1,0 +1,142 @@
+/* cuMemAlloc. A hit ends in alloc_by_default(); all else goes on in mw_device_alloc_in(). */
+#include "arena/hit.h"
+#include "arena/packed_hit.h"
+#include "base/options.h"
+#include "gpu/cache/mapping.h"
+#include "gpu/cache/pressure.h"
+#include "gpu/cache/upstream.h"
+#include "gpu/card/room.h"
+#include "gpu/request/device.h"
+#include "gpu/request/rescue.h"
+#include "gpu/request/spill.h"
+#include "gpu/watch/failure.h"
+
+MW_THREAD_LOCAL unsigned mw_thread_requests;
+
+/* The program's own call, as it made it. A block that comes of it is counted but never cached. */
+static MW_NOINLINE CUresult alloc_directly(struct mw_context *context, CUdeviceptr *out,
+                                           size_t size)
+{
+    uint64_t epoch = context ? mw_arena_epoch(mw_device_arena(context)) : 0;
+
+    mw_thread_misses++;
+    if (context && out && !mw_begin_allocation(context->account, size))
+        return mw_refusal();
+    CUresult status = MW_REAL(cuMemAlloc_v2)(out, size);
+    if (status == CUDA_SUCCESS && context && out && size - 1 < MW_LARGEST_BLOCK)
+        mw_arena_adopt(mw_device_arena(context), *out, size, epoch);
+    return status;
+}
+
+/* Uses up one of the stacks that are owed, if any is. */
+static bool is_to_be_noted(struct mw_context *context)
+{
+    unsigned owed = context->requests_to_note;
+
+    if (owed && mw_config.stacks != MW_STACKS_ALL)
+        atomic_compare_exchange_strong(&context->requests_to_note, &owed, owed - 1);
+    return owed;
+}
+
+CUresult mw_device_note_outcome(struct mw_context *context, CUresult status, const CUdeviceptr *out,
+                                size_t size, bool from_driver)
+{
+    struct mw_account *account = context ? context->account : NULL;
+
+    if (from_driver)
+        mw_end_allocation(account);
+    mw_thread_was_refused &= status != CUDA_SUCCESS;
+    if (account && status == CUDA_ERROR_OUT_OF_MEMORY) {
+        mw_failure_note(context->device, size, "cuMemAlloc");
+    } else if (account && status == CUDA_SUCCESS && (from_driver || is_to_be_noted(context))) {
+        uint32_t site = mw_account_note_allocation(account, size, from_driver);
+        if (!context->packed || !mw_packed_label(context->packed, *out, (uint16_t)site))
+            mw_arena_label(mw_device_arena(context), *out, (uint16_t)site);
+    }
+    return status;
+}
+
+static CUresult alloc_in_an_arena(struct mw_context *context, CUdeviceptr *out, size_t size)
+{
+    /* A block that is placed while the context may be ending could be dropped with the rest. */
+    struct mw_packed *packed = context->gate.closing ? NULL : mw_packed_for(context);
+    CUresult status = packed ? mw_packed_alloc(packed, size, out) : MW_NO_ADDRESSES;
+
+    /* Any other error is one that only cuMemAlloc itself can confirm. */
+    if (status == CUDA_SUCCESS || status == CUDA_ERROR_OUT_OF_MEMORY)
+        return status;
+    return mw_arena_alloc(mw_device_arena(context), size, out);
+}
+
+static CUresult alloc_on_the_card(struct mw_context *context, CUdeviceptr *out, size_t size)
+{
+    struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, size);
+    bool plain = context && out && size - 1 < MW_LARGEST_BLOCK;
+    CUresult status;
+
+    do {
+        if (MW_LIKELY(plain && mw_context_may_serve(context)))
+            status = alloc_in_an_arena(context, out, size);
+        else
+            status = alloc_directly(context, out, size);
+    } while (mw_should_retry(&retry, status));
+
+    /* A driver that rounds less than we do may still have room for the exact size. */
+    if (MW_UNLIKELY(status == CUDA_ERROR_OUT_OF_MEMORY) && plain && size > MW_SMALL_LIMIT &&
+        size != mw_rounded_size(size))
+        status = alloc_directly(context, out, size);
+    return status;
+}
+
+MW_COLD CUresult mw_device_alloc_in(struct mw_context *context, CUdeviceptr *out, size_t size)
+{
+    struct mw_rescue rescue = mw_rescue_on(MW_CURRENT_DEVICE, size);
+    unsigned misses = mw_thread_misses;
+    CUresult status;
+
+    do
+        status = alloc_on_the_card(context, out, size);
+    while (mw_should_wait(&rescue, status));
+    if (status == CUDA_ERROR_OUT_OF_MEMORY && rescue.is_helped && context && out &&
+        mw_spill_alloc(context, out, size))
+        status = CUDA_SUCCESS;
+    return mw_device_note_outcome(context, status, out, size, misses != mw_thread_misses);
+}
+
+static CUresult alloc_by_default(CUdeviceptr *out, size_t size)
+{
+    MW_KEEP_ERRNO;
+
+    mw_thread_requests++;
+    struct mw_context *context = mw_current_context();
+    if (MW_LIKELY(context) && MW_LIKELY(out) && MW_LIKELY(size - 1 < MW_LARGEST_BLOCK) &&
+        mw_context_may_serve(context) && MW_LIKELY(!context->requests_to_note) &&
+        mw_arena_hit(mw_device_arena(context), size, out))
+        return CUDA_SUCCESS;
+    return mw_device_alloc_in(context, out, size);
+}
+
+static CUresult alloc_packed(CUdeviceptr *out, size_t size)
+{
+    MW_KEEP_ERRNO;
+
+    mw_thread_requests++;
+    struct mw_context *context = mw_current_context();
+    struct mw_packed *packed = MW_LIKELY(context) ? context->packed : NULL;
+    if (MW_LIKELY(packed) && MW_LIKELY(out) && MW_LIKELY(size - 1 < MW_LARGEST_BLOCK) &&
+        mw_context_may_serve(context) && MW_LIKELY(!context->requests_to_note) &&
+        MW_LIKELY(!context->gate.closing) && mw_packed_hit(packed, size, out))
+        return CUDA_SUCCESS;
+    return mw_device_alloc_in(context, out, size);
+}
+
+CUresult (*mw_device_alloc)(CUdeviceptr *out, size_t size) = alloc_by_default;
+CUresult (*mw_device_free)(CUdeviceptr pointer) = mw_free_by_default;
+
+void mw_device_start(void)
+{
+    if (mw_config.arena == MW_ARENA_PACKED)
+        mw_device_alloc = alloc_packed;
+    if (mw_config.arena == MW_ARENA_PACKED || mw_config.free == MW_FREE_ORDERED)
+        mw_device_free = mw_free_by_options;
+}

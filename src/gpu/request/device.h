@@ -1,0 +1,35 @@
+/* Device memory: cuMemAlloc, cuMemAllocPitch and cuMemFree. */
+#pragma once
+
+#include "arena/arena.h"
+#include "gpu/driver/driver.h"
+
+/* Counts this thread's calls of mw_device_alloc(). */
+extern MW_HIDDEN MW_THREAD_LOCAL unsigned mw_thread_requests;
+
+/* mw_device_start() points these at the code for the options, so a hit tests for none. */
+extern MW_HIDDEN CUresult (*mw_device_alloc)(CUdeviceptr *out, size_t size);
+extern MW_HIDDEN CUresult (*mw_device_free)(CUdeviceptr pointer);
+void mw_device_start(void);
+
+CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
+                               unsigned element_size);
+
+/* The rest is shared by alloc.c, pitched.c, free.c and free_packed.c. */
+
+struct mw_context;
+
+CUresult mw_device_alloc_in(struct mw_context *context, CUdeviceptr *out, size_t size);
+
+/* Passes `status` on. */
+CUresult mw_device_note_outcome(struct mw_context *context, CUresult status, const CUdeviceptr *out,
+                                size_t size, bool from_driver);
+
+CUresult mw_free_by_default(CUdeviceptr pointer);
+CUresult mw_free_by_options(CUdeviceptr pointer);
+CUresult mw_free_packed(struct mw_context *owner, struct mw_context *current, CUdeviceptr pointer);
+
+/* The current context is only the likeliest owner: a free may come from any thread. `ownership` is
+ * what its arena said. */
+MW_COLD CUresult mw_free_elsewhere(struct mw_context *current, CUdeviceptr pointer,
+                                   enum mw_ownership ownership);

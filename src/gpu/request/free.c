@@ -1,0 +1,103 @@
+/* cuMemFree and cuMemFreeAsync. */
+#include "arena/hit.h"
+#include "gpu/cache/mapping.h"
+#include "gpu/card/outside.h"
+#include "gpu/hooks/handlers.h"
+#include "gpu/request/device.h"
+#include "gpu/request/spill.h"
+
+CUresult mw_free_by_default(CUdeviceptr pointer)
+{
+    MW_KEEP_ERRNO;
+    struct mw_context *current = MW_LIKELY(pointer) ? mw_current_context() : NULL;
+    enum mw_ownership ownership = MW_NOT_OURS;
+    CUresult status = CUDA_SUCCESS;
+
+    if (MW_LIKELY(current))
+        ownership = mw_arena_free_with(mw_device_arena(current), pointer, &status,
+                                       mw_settle_current, current);
+    return MW_LIKELY(ownership == MW_IN_USE) ? status
+                                             : mw_free_elsewhere(current, pointer, ownership);
+}
+
+CUresult mw_free_elsewhere(struct mw_context *current, CUdeviceptr pointer,
+                           enum mw_ownership ownership)
+{
+    struct mw_context *owner = mw_packed_owner(pointer);
+    CUresult status = CUDA_SUCCESS;
+
+    if (owner)
+        return mw_free_packed(owner, current, pointer);
+    MW_EACH_CONTEXT (context) {
+        if (ownership != MW_NOT_OURS || !pointer)
+            break;
+        if (context != current)
+            ownership = mw_arena_free(mw_device_arena(context), pointer, &status);
+    }
+    if (ownership == MW_IN_USE)
+        return status;
+    if (ownership == MW_ALREADY_FREE)
+        pointer = MW_UNALLOCATED;
+    if (mw_is_spilled(pointer))
+        return mw_note_status(mw_spill_free(pointer));
+    return mw_note_status(mw_outside_free(&(struct mw_call){MW_ID_cuMemFree_v2, {pointer}}));
+}
+
+static enum mw_settlement defer(void *unused)
+{
+    (void)unused;
+    return MW_DEFERRED;
+}
+
+/* For a block that the driver does not know as device memory. A packed one, which has an `owner`,
+ * is set aside until a wait has covered the stream. */
+static CUresult free_own_async(struct mw_context *owner, struct mw_call *call)
+{
+    CUstream stream = mw_stream_of(call, 1);
+    CUcontext handle;
+    int capturing;
+    CUresult status = MW_DRIVER(cuStreamIsCapturing)(stream, &capturing);
+
+    if (status == CUDA_SUCCESS && capturing == CU_STREAM_CAPTURE_STATUS_NONE)
+        status = MW_DRIVER(cuStreamGetCtx)(stream, &handle);
+    else if (status == CUDA_SUCCESS || status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+        status = CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS && !owner)
+        return mw_note_status(mw_spill_free_after(call->arguments[0], stream));
+    if (status == CUDA_SUCCESS) {
+        if (handle != owner->handle)
+            mw_context_link(owner, mw_context_for(handle));
+        if (mw_packed_free(owner->packed, call->arguments[0], defer, NULL))
+            return CUDA_SUCCESS;
+    } else if (status != CUDA_ERROR_INVALID_VALUE) {
+        return mw_note_status(status);
+    }
+    call->arguments[0] = MW_UNALLOCATED;
+    return mw_note_status(mw_driver_call(call));
+}
+
+/* The driver frees the block when the stream gets there, so it just stops being ours. */
+CUresult mw_on_free_async(struct mw_call *call)
+{
+    CUdeviceptr pointer = call->arguments[0];
+    struct mw_context *owner = mw_packed_owner(pointer);
+
+    if (owner || mw_is_spilled(pointer))
+        return free_own_async(owner, call);
+    MW_EACH_CONTEXT (context) {
+        struct mw_arena *arena = mw_device_arena(context);
+        uint64_t requested, epoch = mw_arena_epoch(arena);
+        enum mw_ownership ownership = mw_arena_disown(arena, pointer, &requested);
+        if (ownership == MW_NOT_OURS)
+            continue;
+        if (ownership == MW_ALREADY_FREE) {
+            call->arguments[0] = MW_UNALLOCATED;
+            break;
+        }
+        CUresult status = mw_driver_call(call);
+        if (status != CUDA_SUCCESS)
+            mw_arena_adopt(arena, pointer, requested, epoch);
+        return mw_note_status(status);
+    }
+    return mw_note_status(mw_outside_free(call));
+}

@@ -1,0 +1,83 @@
+#include "gpu/request/pinned.h"
+
+#include "gpu/cache/pressure.h"
+#include "gpu/cache/upstream.h"
+#include "gpu/context/context.h"
+#include "gpu/request/spill.h"
+
+/* For all of the process's pools together: pinned memory is RAM that the host cannot page out. */
+#define MOST_IDLE (256 * MW_MIB)
+
+static struct mw_arena *arena_for(struct mw_pool *pool)
+{
+    struct mw_arena *existing = pool->arena;
+    struct mw_arena *arena = existing ? NULL : mw_arena_create(&mw_pinned_upstream, pool);
+
+    if (!arena)
+        return existing;
+    mw_arena_set_cache_limit(arena, MOST_IDLE);
+    if (atomic_compare_exchange_strong(&pool->arena, &existing, arena))
+        return arena;
+    mw_arena_destroy(arena);
+    return existing;
+}
+
+static CUresult alloc(void **out, size_t size, unsigned kind)
+{
+    MW_KEEP_ERRNO;
+    struct mw_context *context = out && size - 1 < MOST_IDLE ? mw_current_context() : NULL;
+    struct mw_arena *arena = context ? arena_for(&context->pools[1 + kind]) : NULL;
+    struct mw_retry retry = mw_retry_on(MW_PINNED_HOST, size);
+    CUresult status;
+
+    do {
+        uint64_t address;
+        if (!arena || !mw_context_may_serve(context))
+            status = mw_pinned_alloc_really(kind, out, size);
+        else if ((status = mw_arena_alloc(arena, size, &address)) == CUDA_SUCCESS)
+            *out = (void *)address;
+    } while (mw_should_retry(&retry, status));
+    return status;
+}
+
+CUresult mw_pinned_alloc(void **out, size_t size)
+{
+    return alloc(out, size, MW_PLAIN_PINNED);
+}
+
+CUresult mw_pinned_alloc_with_flags(void **out, size_t size, unsigned flags)
+{
+    if (flags >= MW_PLAIN_PINNED)
+        return mw_note_status(MW_REAL(cuMemHostAlloc)(out, size, flags));
+    return alloc(out, size, flags);
+}
+
+CUresult mw_pinned_free(void *pointer)
+{
+    MW_KEEP_ERRNO;
+    struct mw_arena *owner = NULL;
+    uint64_t idle_elsewhere = 0, requested;
+    CUresult status = CUDA_SUCCESS;
+
+    MW_EACH_CONTEXT (context) {
+        for (int pool = 1; pool < MW_POOL_COUNT; pool++) {
+            struct mw_arena *arena = context->pools[pool].arena;
+            if (arena && mw_arena_find(arena, (uintptr_t)pointer, &requested) != MW_NOT_OURS)
+                owner = arena;
+            else if (arena)
+                idle_elsewhere += mw_arena_stats(arena).cached;
+        }
+    }
+    if (owner) {
+        mw_arena_set_cache_limit(owner, mw_excess(MOST_IDLE, idle_elsewhere));
+        enum mw_ownership ownership = mw_arena_free(owner, (uintptr_t)pointer, &status);
+        if (ownership == MW_IN_USE)
+            return status;
+        if (ownership == MW_ALREADY_FREE)
+            pointer = (void *)MW_UNALLOCATED;
+    }
+    /* To the program, a spilled block is device memory. */
+    if (mw_is_spilled((uintptr_t)pointer))
+        pointer = (void *)MW_UNALLOCATED;
+    return mw_note_status(MW_REAL(cuMemFreeHost)(pointer));
+}

@@ -1,0 +1,337 @@
+#include "gpu/watch/failure.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/message.h"
+#include "base/options.h"
+#include "base/signals.h"
+#include "base/system.h"
+#include "gpu/watch/neighbours.h"
+#include "gpu/watch/snapshot.h"
+#include "journal/own.h"
+#include "journal/recorder.h"
+#include "journal/sites.h"
+#include "verdict/verdict.h"
+
+enum {
+    POLL_MICROSECONDS = 10000,
+    ASK_NVML_AFTER_MS = 50, /* a framework's retry is over by then */
+    GRACE_MS = 1500,
+    SUSPECT_MS = 60000,
+    LONGEST_NVML_WAIT_MS = 700,
+    LONGEST_CONCLUSION_MS = 1500,
+    LAUNCHES_OF_A_LIVELY_JOB = 16,
+    REQUESTS_TO_WATCH = 256,
+    FREE_VERDICTS = 5, /* after these, one a minute */
+    QUIET_MS = 60000,
+};
+
+enum phase {
+    CLOSED,
+    PENDING, /* told when the grace ends, or else when a verdict may next be printed */
+    SUSPECT, /* the program went on without the memory: told only if it soon ends badly */
+    TOLD,
+};
+
+/* Failures in a row on one GPU. */
+struct episode {
+    _Atomic(enum phase) phase;
+    bool has_asked;
+    uint64_t began_ms, launches;
+    struct mw_failure failure; /* the latest */
+    uint64_t stored_ms;        /* names its copy in the record */
+};
+
+/* Guards the episodes and `has_thread`. Only the record's lock is taken under it. */
+static struct mw_lock lock;
+static struct episode episodes[MW_MOST_DEVICES];
+static atomic_bool has_thread;
+static pid_t thread_owner;
+static struct mw_nvml_query query; /* the thread's */
+static unsigned told;
+static uint64_t told_ms;
+
+/* Set by a thread that is ending the process, and cleared by ours when all is told. */
+static _Atomic(enum mw_process_state) ending;
+static atomic_int ending_status;
+
+/* When the record is full, the first verdict stays, and failures that were overcome go first. */
+static struct mw_failure *make_room(struct mw_record *record)
+{
+    struct mw_failure *failures = record->failures;
+    uint32_t victim = 0;
+
+    if (record->failure_count < MW_MOST_FAILURES)
+        return &failures[record->failure_count++];
+    while (victim < MW_MOST_FAILURES && failures[victim].outcome != MW_RECOVERED)
+        victim++;
+    victim = victim < MW_MOST_FAILURES ? victim : 1;
+    memmove(&failures[victim], &failures[victim + 1],
+            (MW_MOST_FAILURES - 1 - victim) * sizeof *failures);
+    return &failures[MW_MOST_FAILURES - 1];
+}
+
+static void store(struct episode *episode, enum mw_outcome outcome, bool is_new)
+{
+    struct mw_record *record = mw_own_record();
+    struct mw_failure *copy = NULL;
+
+    episode->failure.outcome = outcome;
+    if (!mw_lock_unless_stuck(&mw_record_lock))
+        return;
+    for (uint32_t i = 0; i < record->failure_count && !is_new; i++)
+        if (record->failures[i].device == episode->failure.device &&
+            record->failures[i].ms == episode->stored_ms)
+            copy = &record->failures[i];
+    *(copy ? copy : make_room(record)) = episode->failure;
+    episode->stored_ms = episode->failure.ms;
+    mw_unlock(&mw_record_lock);
+}
+
+static bool may_tell(void)
+{
+    return told < FREE_VERDICTS || ending || mw_elapsed_ms() >= told_ms + QUIET_MS;
+}
+
+static void tell(struct episode *episode)
+{
+    const struct mw_record *record = mw_own_record();
+    struct mw_text text = {0};
+
+    mw_sites_resolve();
+    if (!mw_lock_unless_stuck(&lock))
+        return;
+    struct mw_failure failure = episode->failure;
+    mw_unlock(&lock);
+    mw_neighbours_apply(&query, &failure);
+    failure.cause = mw_cause_of(record, &failure);
+
+    mw_lock(&lock);
+    bool stands = episode->phase == PENDING || episode->phase == SUSPECT;
+    if (stands) {
+        episode->failure = failure;
+        episode->phase = TOLD;
+        store(episode, MW_FINAL, false);
+    }
+    mw_unlock(&lock);
+    if (stands && may_tell()) {
+        told++;
+        told_ms = mw_elapsed_ms();
+        mw_add_verdict(&text, record, &failure);
+        mw_say_always(&text);
+    }
+    mw_recorder_note_news();
+}
+
+static void go_on(struct episode *episode, enum phase from, enum phase to)
+{
+    if (!mw_lock_unless_stuck(&lock))
+        return;
+    if (episode->phase == from) {
+        episode->phase = to;
+        store(episode, MW_RECOVERED, false);
+    }
+    mw_unlock(&lock);
+}
+
+/* A framework that is emptying its cache waits for the GPU, and has yet to retry. */
+static bool is_freeing(const struct mw_account *account)
+{
+    MW_EACH_CONTEXT (context)
+        if (context->device == account->device && mw_device_is_settling(context))
+            return true;
+    return false;
+}
+
+static uint64_t launches_since(const struct mw_account *account)
+{
+    return mw_excess(mw_account_usage(account).launches, episodes[account->device].launches);
+}
+
+static void advance(struct mw_account *account)
+{
+    struct episode *episode = &episodes[account->device];
+    uint64_t age = mw_excess(mw_elapsed_ms(), episode->began_ms);
+
+    if (episode->phase == SUSPECT && age >= SUSPECT_MS)
+        go_on(episode, SUSPECT, CLOSED);
+    if (episode->phase != PENDING || account->waiters)
+        return;
+    if (launches_since(account) >= LAUNCHES_OF_A_LIVELY_JOB) {
+        go_on(episode, PENDING, SUSPECT);
+        mw_recorder_note_news();
+    } else if (age >= GRACE_MS && !is_freeing(account) && may_tell()) {
+        tell(episode);
+    } else if (age >= ASK_NVML_AFTER_MS && !episode->has_asked && !query.asking) {
+        episode->has_asked = true;
+        mw_nvml_ask(&query, account);
+    }
+}
+
+static bool is_stopped_from_outside(void)
+{
+    return ending == MW_SIGNALLED && !mw_signal_is_crash(ending_status);
+}
+
+static void conclude(struct mw_account *account)
+{
+    struct episode *episode = &episodes[account->device];
+    bool ends_badly = ending_status != 0 && !is_stopped_from_outside();
+
+    if (episode->phase == PENDING && launches_since(account))
+        go_on(episode, PENDING, SUSPECT);
+    if (episode->phase != PENDING && !(episode->phase == SUSPECT && ends_badly))
+        return;
+    if (!episode->has_asked)
+        mw_nvml_ask(&query, account);
+    mw_nvml_await(&query, LONGEST_NVML_WAIT_MS);
+    tell(episode);
+}
+
+static bool is_untold(const struct episode *episode)
+{
+    return episode->phase == PENDING || episode->phase == SUSPECT;
+}
+
+static bool has_work(void)
+{
+    bool untold = false;
+
+    if (!mw_lock_unless_stuck(&lock))
+        return true;
+    for (int i = 0; i < MW_MOST_DEVICES; i++)
+        untold |= is_untold(&episodes[i]);
+    if (!untold) {
+        mw_signals_unwatch();
+        has_thread = false;
+    }
+    mw_unlock(&lock);
+    return untold;
+}
+
+static void *run(void *unused)
+{
+    do {
+        mw_sleep_microseconds(POLL_MICROSECONDS);
+        enum mw_process_state state = ending;
+        MW_EACH_ACCOUNT(account)
+        (state == MW_RUNNING ? advance : conclude)(account);
+        if (state == MW_SIGNALLED)
+            mw_recorder_finish(state, ending_status);
+        if (state != MW_RUNNING)
+            ending = MW_RUNNING;
+    } while (has_work() && mw_gpu_is_tracked());
+    return unused;
+}
+
+/* The work is our thread's: this one may be on a small signal stack, or hold any lock. */
+void mw_failure_conclude(enum mw_process_state state, int status)
+{
+    uint64_t deadline = mw_milliseconds() + LONGEST_CONCLUSION_MS;
+
+    if (!has_thread || thread_owner != getpid())
+        return;
+    ending_status = status;
+    ending = state;
+    while (ending != MW_RUNNING && has_thread && mw_milliseconds() < deadline)
+        mw_sleep_microseconds(1000);
+    ending = MW_RUNNING;
+}
+
+static void on_fatal_signal(int number)
+{
+    mw_failure_conclude(MW_SIGNALLED, number);
+}
+
+/* Registered late, so it runs before the exit handlers of the driver and of most libraries. */
+static void at_exit(int status, void *unused)
+{
+    (void)unused;
+    mw_failure_conclude(MW_EXITED, status & 0xff);
+}
+
+/* Returns whether a thread must be started. */
+static bool enter(struct episode *episode, const struct mw_failure *failure, uint64_t launches)
+{
+    /* A program that keeps asking has had its answer. */
+    bool repeats = episode->phase == TOLD && failure->ms < episode->failure.ms + GRACE_MS;
+    bool is_new = episode->phase != PENDING;
+
+    if (repeats) {
+        episode->failure.ms = failure->ms;
+        return false;
+    }
+    if (is_new) {
+        episode->began_ms = failure->ms;
+        episode->has_asked = false;
+    }
+    episode->failure = *failure;
+    episode->launches = launches;
+    episode->phase = PENDING;
+    store(episode, MW_UNDECIDED, is_new);
+    thread_owner = getpid();
+    mw_signals_watch(on_fatal_signal);
+    return !atomic_exchange(&has_thread, true);
+}
+
+void mw_failure_note(int device, uint64_t request, const char *call)
+{
+    MW_KEEP_ERRNO;
+    static atomic_bool has_exit_handler;
+    struct mw_account *account = mw_account_of(device);
+    struct mw_failure failure = {.request = request};
+
+    if (!account)
+        return;
+    failure.site = mw_config.stacks == MW_STACKS_OFF ? 0 : mw_site_here();
+    mw_copy_text(failure.call, sizeof failure.call, call);
+    mw_snapshot_failure(account, &failure);
+    mw_account_watch_requests(account, REQUESTS_TO_WATCH);
+    uint64_t launches = mw_account_usage(account).launches;
+
+    mw_lock(&lock);
+    bool needs_thread = enter(&episodes[device], &failure, launches);
+    mw_unlock(&lock);
+    if (!atomic_exchange(&has_exit_handler, true))
+        (void)on_exit(at_exit, NULL);
+    if (needs_thread && !mw_start_thread(run, NULL, "memweir-oom")) {
+        /* With no thread to wait for a recovery, it is better told than lost. */
+        tell(&episodes[device]);
+        has_thread = false;
+    }
+    if (mw_config.record) {
+        mw_snapshot_record(true);
+        mw_recorder_note_news();
+    }
+}
+
+bool mw_failure_is_open(const struct mw_account *account)
+{
+    return episodes[account->device].phase != CLOSED;
+}
+
+void mw_failure_note_success(struct mw_account *account, uint64_t size, uint32_t site)
+{
+    struct episode *episode = &episodes[account->device];
+
+    if (MW_LIKELY(episode->phase == CLOSED))
+        return;
+    mw_lock(&lock);
+    enum phase before = episode->phase;
+    uint64_t request = episode->failure.request;
+    /* A retry, or a probe that has found its size. */
+    bool is_met = request && size >= request, is_same_site = site == episode->failure.site;
+    if (before == TOLD || is_met || (before == PENDING && site && is_same_site))
+        episode->phase = CLOSED;
+    else if (before == PENDING && (size >= request / 8 || is_same_site))
+        episode->phase = SUSPECT;
+    bool has_recovered = before == PENDING && episode->phase != PENDING;
+    if (has_recovered)
+        store(episode, MW_RECOVERED, false);
+    mw_unlock(&lock);
+    if (has_recovered)
+        mw_recorder_note_news();
+}

@@ -1,0 +1,183 @@
+#include "gpu/watch/snapshot.h"
+
+#include <string.h>
+
+#include "base/options.h"
+#include "gpu/card/limit.h"
+#include "gpu/card/outside.h"
+#include "gpu/card/reserve.h"
+#include "journal/own.h"
+#include "journal/sites.h"
+#include "verdict/verdict.h"
+
+enum { SPIKE_MS = 2000, ROUNDS_OF_A_LOOP = 3 };
+
+static struct mw_lock tally_lock;
+static struct mw_holder tally[MW_MOST_SITES];
+
+static void count_block(void *unused, uint32_t site, uint64_t size)
+{
+    (void)unused;
+    tally[site].bytes += size;
+    tally[site].blocks++;
+}
+
+static void take_tally(const struct mw_account *account)
+{
+    for (uint32_t site = 0; site < MW_MOST_SITES; site++)
+        tally[site] = (struct mw_holder){.device = (uint32_t)account->device, .site = site};
+    MW_EACH_CONTEXT (context)
+        if (context->device == account->device)
+            mw_device_each(context, count_block, NULL);
+    mw_outside_each(account, count_block, NULL);
+}
+
+/* Returns how many there are. */
+static uint32_t pick_largest(struct mw_holder *largest, uint32_t capacity)
+{
+    uint32_t count = 0;
+
+    for (const struct mw_holder *holder = tally; holder < tally + MW_MOST_SITES; holder++) {
+        uint32_t at = count;
+        while (at && largest[at - 1].bytes < holder->bytes)
+            at--;
+        if (!holder->bytes || at == capacity)
+            continue;
+        count += count < capacity;
+        memmove(&largest[at + 1], &largest[at], (count - 1 - at) * sizeof *largest);
+        largest[at] = *holder;
+    }
+    return count;
+}
+
+static void split_live(const struct mw_record *record, struct mw_failure *failure)
+{
+    uint64_t largest = 0;
+
+    for (uint32_t site = 0; site < MW_MOST_SITES; site++) {
+        uint64_t bytes = tally[site].bytes;
+        if (!bytes)
+            continue;
+        uint64_t framework = site ? record->sites[site].framework : record->process.framework;
+        *(framework ? &failure->pooled : &failure->live) += bytes;
+        if (framework && bytes > largest) {
+            largest = bytes;
+            failure->framework = framework;
+        }
+    }
+}
+
+static void find_growth(const struct mw_account *account, struct mw_failure *failure)
+{
+    struct mw_growth growth = mw_trend_growth(&account->trend, failure->ms);
+    uint64_t in_loops = 0, largest = 0;
+
+    for (uint32_t site = 0; site < MW_MOST_SITES; site++) {
+        if (site && account->sites[site].rounds < ROUNDS_OF_A_LOOP)
+            continue;
+        in_loops += tally[site].bytes;
+        if (site && tally[site].bytes > largest) {
+            largest = tally[site].bytes;
+            failure->growth_site = site;
+        }
+    }
+    /* A start-up also rises step by step, but each line has its turn once. */
+    if (in_loops >= growth.bytes / 2) {
+        failure->growth = growth.bytes;
+        failure->growth_ms = growth.ms;
+    }
+}
+
+static uint64_t settled_level(const struct mw_account *account, const struct mw_failure *failure)
+{
+    uint64_t live = failure->live + failure->pooled, since = mw_excess(failure->ms, SPIKE_MS);
+    uint64_t lowest = mw_min(mw_trend_lowest_since(&account->trend, since), live);
+    const struct mw_site_history *history = &account->sites[failure->site];
+
+    if (account->first_ms < since && lowest >= failure->total / 20)
+        return lowest;
+    /* The program has only just begun, so go by what the other lines hold. */
+    if (failure->site && (!history->rounds || history->first_ms >= since))
+        return live - tally[failure->site].bytes;
+    return 0;
+}
+
+static void note_settings(struct mw_account *account, struct mw_failure *failure)
+{
+    failure->limit = mw_config.limit.amount ? mw_limit_of(account) : 0;
+    failure->reserve = mw_reserve_of(account);
+    failure->spilled = account->spilled;
+    failure->controls = (mw_config.arena == MW_ARENA_PACKED ? MW_USES_PACKED : 0) |
+                        (mw_config.oom_wait_ms ? MW_USES_WAIT : 0);
+}
+
+void mw_snapshot_failure(struct mw_account *account, struct mw_failure *failure)
+{
+    const struct mw_record *record = mw_own_record();
+    size_t available;
+
+    failure->ms = mw_elapsed_ms();
+    failure->device = (uint64_t)account->device;
+    failure->managed = account->managed;
+    note_settings(account, failure);
+    if (mw_account_survey(account, &available)) {
+        failure->total = account->capacity;
+        failure->available = available;
+    }
+    failure->cached = mw_account_usage(account).cached + mw_outside_pools_idle(account) +
+                      mw_reserve_stock(account);
+    mw_snapshot_record(false);
+
+    mw_lock(&tally_lock);
+    take_tally(account);
+    pick_largest(failure->holders, MW_TOP_HOLDERS);
+    split_live(record, failure);
+    uint64_t rest = mw_excess(failure->total, failure->available + failure->live + failure->pooled +
+                                                  failure->cached);
+    mw_lock(&account->lock);
+    failure->peak = account->peak;
+    failure->peak_ms = account->peak_ms;
+    failure->overhead = mw_min(rest, mw_max(account->overhead, mw_account_usual_overhead(account)));
+    failure->others = rest - failure->overhead;
+    failure->others_rise = mw_excess(rest, account->first_uncounted);
+    failure->settled = settled_level(account, failure);
+    find_growth(account, failure);
+    mw_unlock(&account->lock);
+    mw_unlock(&tally_lock);
+    failure->cause = mw_cause_of(record, failure);
+}
+
+static void list_holders(struct mw_record *record)
+{
+    static struct mw_holder holders[MW_MOST_HOLDERS];
+    uint32_t count = 0, share = MW_MOST_HOLDERS / (uint32_t)mw_max(record->device_count, 4);
+
+    mw_sites_resolve();
+    if (!mw_lock_unless_stuck(&tally_lock))
+        return;
+    MW_EACH_ACCOUNT(account)
+    {
+        take_tally(account);
+        count += pick_largest(holders + count, (uint32_t)mw_min(share, MW_MOST_HOLDERS - count));
+    }
+    if (mw_lock_unless_stuck(&mw_record_lock)) {
+        /* A program frees all as it ends, and an empty list would tell nothing. */
+        if (count)
+            memcpy(record->holders, holders, (record->holder_count = count) * sizeof *holders);
+        mw_unlock(&mw_record_lock);
+    }
+    mw_unlock(&tally_lock);
+}
+
+void mw_snapshot_record(bool holders)
+{
+    if (!mw_next_account(NULL))
+        return;
+    struct mw_record *record = mw_own_record();
+    if (!record->process.framework)
+        record->process.framework = mw_loaded_framework();
+    MW_EACH_ACCOUNT(account)
+    mw_account_publish(account);
+    if (holders)
+        list_holders(record);
+}

@@ -1,0 +1,64 @@
+#include "gpu/watch/timer.h"
+
+#include <stdlib.h>
+
+#include "base/options.h"
+#include "base/process.h"
+#include "base/system.h"
+#include "gpu/watch/snapshot.h"
+#include "journal/live.h"
+#include "journal/recorder.h"
+
+enum { PERIOD_MICROSECONDS = 250000, TICKS_A_SECOND = 4 };
+
+static atomic_bool in_driver, exiting;
+
+static void expire_all(void)
+{
+    in_driver = true;
+    if (!exiting) {
+        MW_EACH_CONTEXT (context) {
+            mw_arena_expire(mw_device_arena(context));
+            if (context->packed)
+                mw_packed_expire(context->packed);
+        }
+    }
+    in_driver = false;
+}
+
+static void *run(void *unused)
+{
+    for (unsigned tick = 0; mw_gpu_is_tracked() && !exiting; tick++) {
+        mw_snapshot_record(mw_recorder_is_due());
+        mw_live_publish();
+        mw_recorder_poll(0);
+        mw_sleep_microseconds(PERIOD_MICROSECONDS);
+        if (tick % TICKS_A_SECOND != TICKS_A_SECOND - 1)
+            continue;
+        /* After pthread_exit in main, the process ends with its last thread, which we must not be.
+         */
+        if (mw_process_state(0) == 'Z' && mw_proc_number("/proc/self/status", "Threads:") <= 2)
+            break;
+        expire_all();
+        MW_EACH_ACCOUNT(account)
+        account->wants_survey =
+            mw_config.record || mw_config.limit.amount || mw_config.reserve.amount;
+    }
+    return unused;
+}
+
+/* Registered after the driver's own exit handlers, so it runs before them. */
+static void stop(void)
+{
+    exiting = true;
+    for (unsigned round = 0; in_driver && mw_gpu_is_tracked();)
+        mw_back_off(&round);
+}
+
+void mw_timer_start(void)
+{
+    static atomic_bool started;
+
+    if (!atomic_exchange(&started, true) && atexit(stop) == 0)
+        mw_start_thread(run, NULL, "memweir-gpu");
+}

@@ -1,0 +1,79 @@
+#include "host/check/bad_free.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/message.h"
+#include "base/objects.h"
+#include "base/options.h"
+#include "host/check/owner.h"
+#include "journal/recorder.h"
+
+/* Once this many places have been reported, more would only bury them. */
+static _Atomic(const void *) reported[256];
+
+static bool is_first_from(const void *caller)
+{
+    for (size_t i = 0; i < MW_COUNT(reported); i++) {
+        const void *seen = reported[i];
+        if (!seen && atomic_compare_exchange_strong(&reported[i], &seen, caller))
+            return true;
+        if (seen == caller)
+            return false;
+    }
+    return false;
+}
+
+/* Adds what the pointer is, and returns the likely cause. */
+static const char *describe(struct mw_text *text, const void *pointer)
+{
+    struct mw_diagnosis diagnosis = mw_diagnose(pointer);
+
+    switch (diagnosis.place) {
+    case MW_INSIDE_A_BLOCK:
+        mw_text_add(text, "%zu bytes inside a block of %s", diagnosis.offset,
+                    MW_SIZE(diagnosis.size));
+        return diagnosis.offset == 8 || diagnosis.offset == 16
+                   ? "an array from new[] was released with plain delete, or the pointer was moved"
+                   : "the pointer was moved after it was allocated";
+    case MW_IN_FREE_MEMORY:
+        mw_text_add(text, "already free");
+        return "two owners release it, such as a shallow copy or a destructor that runs twice";
+    case MW_IN_STATIC_DATA:
+        mw_text_add(text, "static data, ");
+        mw_describe_address(text, pointer);
+        return "two libraries each have a copy of one runtime, or a constant was taken for a block";
+    case MW_ON_THE_STACK:
+        mw_text_add(text, "on the stack");
+        return "a local variable was given to code that takes ownership";
+    case MW_NOWHERE_KNOWN:
+        break;
+    }
+    mw_text_add(text, "memory that no allocator owns");
+    return "the pointer was never set, was overwritten, or is from mmap or another allocator";
+}
+
+void mw_report_bad_free(const char *call, const void *pointer, const void *caller)
+{
+    bool aborts = mw_config.bad_free == MW_BAD_FREE_ABORT;
+    bool speaks = aborts || (mw_config.bad_free == MW_BAD_FREE_WARN && is_first_from(caller));
+    struct mw_text text = {0};
+
+    if (!speaks && !mw_config.record)
+        return;
+    mw_text_add(&text, "bad %s: %p is ", call, pointer);
+    size_t what = text.length;
+    const char *cause = describe(&text, pointer);
+    mw_recorder_note_bad_free(call, text.chars + what);
+    if (!speaks)
+        return;
+    size_t call_site = text.length; /* the pointer differs from rank to rank */
+    mw_text_add(&text, "\n  called by ");
+    mw_describe_address(&text, caller);
+    mw_text_add(&text, "\n  likely cause: %s\n  %s", cause,
+                aborts ? "aborting, as --bad-free=abort asks"
+                       : "the memory was left alone; this call site will not be reported again");
+    mw_say_about(&text, text.chars + call_site);
+    if (aborts)
+        abort();
+}

@@ -1,0 +1,74 @@
+#include "host/heap/depot.h"
+
+#include <string.h>
+
+#include "base/system.h"
+
+enum { SHELF_BYTES = 256 << 10, MOST_ON_SHELF = 4096, TRIES = 64, AISLES = 8 };
+
+static struct shelf {
+    _Alignas(64) atomic_bool busy;
+    atomic_size_t count;
+    struct mw_cached *blocks;
+} shelves[AISLES][MW_CACHE_BINS];
+
+static unsigned own_aisle(void)
+{
+    static atomic_uint threads;
+    static MW_THREAD_LOCAL unsigned number;
+
+    if (!number)
+        number = ++threads;
+    return number % AISLES;
+}
+
+static bool enter(struct shelf *shelf)
+{
+    for (int tries = 0; tries < TRIES; tries++)
+        if (!atomic_load_explicit(&shelf->busy, memory_order_relaxed) &&
+            !atomic_exchange_explicit(&shelf->busy, true, memory_order_acquire))
+            return true;
+    return false;
+}
+
+static void leave(struct shelf *shelf, size_t count)
+{
+    atomic_store_explicit(&shelf->count, count, memory_order_relaxed);
+    atomic_store_explicit(&shelf->busy, false, memory_order_release);
+}
+
+bool mw_depot_put(unsigned size_class, const struct mw_cached *blocks, size_t count)
+{
+    struct shelf *shelf = &shelves[own_aisle()][size_class];
+    size_t capacity = mw_min(SHELF_BYTES / mw_cache_sizes[size_class], MOST_ON_SHELF);
+
+    if (shelf->count + count > capacity || !enter(shelf))
+        return false;
+    if (!shelf->blocks)
+        shelf->blocks = mw_map(capacity * sizeof *blocks);
+    size_t held = shelf->count;
+    bool fits = shelf->blocks && held + count <= capacity;
+    if (fits)
+        memcpy(shelf->blocks + held, blocks, count * sizeof *blocks);
+    leave(shelf, fits ? held + count : held);
+    return fits;
+}
+
+static size_t take_from(struct shelf *shelf, struct mw_cached *blocks, size_t most)
+{
+    if (!shelf->count || !enter(shelf))
+        return 0;
+    size_t held = shelf->count, count = mw_min(held, most);
+    memcpy(blocks, shelf->blocks + held - count, count * sizeof *blocks);
+    leave(shelf, held - count);
+    return count;
+}
+
+size_t mw_depot_take(unsigned size_class, struct mw_cached *blocks, size_t most, bool from_anyone)
+{
+    size_t count = 0;
+
+    for (unsigned i = 0; !count && i < (from_anyone ? AISLES : 1); i++)
+        count = take_from(&shelves[(own_aisle() + i) % AISLES][size_class], blocks, most);
+    return count;
+}

@@ -1,0 +1,78 @@
+/* Each thread's cache of small jemalloc blocks. It pays for the guards: the mark that proves a
+ * block live also names its class, so a checked free skips jemalloc's own look-up.
+ *
+ * A cached block is unmarked, and nothing is stored in it. */
+#pragma once
+
+#include "host/heap/marks.h"
+
+enum { MW_LARGEST_CACHED = 32 << 10, MW_CACHE_BINS = 48 };
+
+struct mw_cached {
+    void *block;
+    uint8_t *mark;
+};
+
+/* A stack. The bins before MW_FIRST_CLASS have no room, which sends their cases to the slow path
+ * without a test of their own. */
+struct mw_bin {
+    struct mw_cached *top, *bottom, *limit;
+    uint32_t refill;  /* how many blocks the next one takes */
+    uint32_t refills; /* since the bin last overflowed */
+};
+
+/* Never NULL: a thread without a cache points to bins that have no room. */
+extern MW_HIDDEN MW_THREAD_LOCAL struct mw_bin *mw_bins;
+
+/* By size in grains. All zero while there are no caches. */
+extern MW_HIDDEN uint8_t mw_cache_classes[MW_LARGEST_CACHED / MW_MARK_GRAIN + 1];
+extern MW_HIDDEN uint32_t mw_cache_sizes[MW_CACHE_BINS];
+
+MW_INLINE unsigned mw_cache_class(size_t size)
+{
+    return MW_LIKELY(size <= MW_LARGEST_CACHED)
+               ? mw_cache_classes[(size + MW_MARK_GRAIN - 1) / MW_MARK_GRAIN]
+               : MW_UNMARKED;
+}
+
+MW_INLINE bool mw_cache_take(size_t size, void **block)
+{
+    unsigned size_class = mw_cache_class(size);
+    struct mw_bin *bin = &mw_bins[size_class];
+
+    if (MW_UNLIKELY(bin->top == bin->bottom))
+        return false;
+    struct mw_cached cached = *--bin->top;
+    *cached.mark = (uint8_t)size_class;
+    *block = cached.block;
+    return true;
+}
+
+MW_INLINE bool mw_cache_put_marked(void *block, uint8_t *mark)
+{
+    struct mw_bin *bin = &mw_bins[*mark];
+
+    if (MW_UNLIKELY(bin->top == bin->limit))
+        return false;
+    *bin->top++ = (struct mw_cached){block, mark};
+    *mark = MW_UNMARKED;
+    return true;
+}
+
+/* Takes any pointer. False unless it is a live block and its bin has room. */
+MW_INLINE bool mw_cache_put(void *block)
+{
+    uint8_t *mark;
+
+    return mw_mark_find_quickly(block, &mark) && mw_cache_put_marked(block, mark);
+}
+
+/* Without this call every block goes straight to jemalloc. */
+void mw_cache_start(void);
+
+/* These serve what the inline functions turn down. The size or the mark has a class. */
+void *mw_cache_alloc_slowly(size_t size);
+void mw_cache_free_slowly(void *block, uint8_t *mark);
+
+/* Gives jemalloc back what this thread and the depot hold. */
+void mw_cache_flush(void);

@@ -1,0 +1,103 @@
+#include "host/heap/tuning.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/objects.h"
+#include "base/system.h"
+#include "host/heap/jemalloc.h"
+#include "host/heap/large.h"
+#include "host/heap/purger.h"
+#include "host/heap/thread_cache.h"
+
+/* For the case that jemalloc serves large blocks: keep them for the next step, not purge them. */
+#define SETTINGS "oversize_threshold:0,lg_extent_max_active_fit:64"
+
+/* Retained addresses and idle arenas would count against the limit. */
+#define SETTINGS_UNDER_A_LIMIT SETTINGS ",retain:false"
+#define SETTINGS_UNDER_A_TIGHT_LIMIT SETTINGS_UNDER_A_LIMIT ",narenas:1,dirty_decay_ms:0"
+
+/* jemalloc maps about 10 MiB as it starts, and crashes later if it could not. */
+#define LEAST_ROOM (32 * MW_MIB)
+
+void _IO_list_lock(void);
+void _IO_list_unlock(void);
+void _IO_list_resetlock(void);
+
+atomic_bool mw_jemalloc_serves_all;
+
+static size_t soft_limit(int resource)
+{
+    struct rlimit limit;
+
+    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : SIZE_MAX;
+}
+
+/* A limit that counts mapped memory whether or not it is touched, or 0. */
+static size_t address_limit(void)
+{
+    size_t limit = mw_min(soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA));
+
+    if (mw_proc_number("/proc/sys/vm/overcommit_memory", "") == 2)
+        limit = mw_min(limit, mw_proc_number("/proc/meminfo", "CommitLimit:") * MW_KIB);
+    return limit == SIZE_MAX ? 0 : limit;
+}
+
+bool mw_allocator_has_room(void)
+{
+    if (soft_limit(RLIMIT_AS) == SIZE_MAX && soft_limit(RLIMIT_DATA) == SIZE_MAX)
+        return true;
+    void *trial = mw_map(LEAST_ROOM);
+    mw_unmap(trial, LEAST_ROOM);
+    return trial;
+}
+
+static bool has_own_settings(const struct mw_object *object, void *settings)
+{
+    const char *const *variable = mw_object_symbol(object, "malloc_conf");
+
+    return variable && (*(const char **)settings = *variable);
+}
+
+static bool is_on(const char *option)
+{
+    bool value = false;
+
+    mw_je_mallctl(option, &value, &(size_t){sizeof value}, NULL, 0);
+    return value;
+}
+
+/* These options work only if jemalloc sees every call. */
+static bool settings_allow_a_cache(void)
+{
+    const char *junk = "false";
+
+    mw_je_mallctl("opt.junk", (void *)&junk, &(size_t){sizeof(void *)}, NULL, 0);
+    return is_on("opt.tcache") && !is_on("opt.zero") && !is_on("opt.prof") &&
+           strcmp(junk, "false") == 0;
+}
+
+void mw_tune_and_start(void)
+{
+    const char *users = mw_getenv("MALLOC_CONF"), *programs = NULL;
+    size_t limit = address_limit();
+
+    mw_object_find(has_own_settings, (void *)&programs, NULL);
+    bool configured = programs || (users && *users);
+    mw_jemalloc_serves_all = configured || mw_object_named("libjemalloc.so.2", NULL);
+    mw_je_malloc_conf = programs         ? programs
+                        : !limit         ? SETTINGS
+                        : limit > MW_GIB ? SETTINGS_UNDER_A_LIMIT
+                                         : SETTINGS_UNDER_A_TIGHT_LIMIT;
+    mw_large_start(limit);
+    mw_purger_start();
+
+    /* jemalloc starts here, so its fork handlers are the oldest and all others may allocate. */
+    mw_je_nallocx(1, 0);
+    /* A thread may allocate while it holds a stream, and fork wants the list of streams. So that
+     * lock must come before the allocator's, as it does with glibc's malloc. */
+    pthread_atfork(_IO_list_lock, _IO_list_unlock, _IO_list_resetlock);
+    if (!configured || settings_allow_a_cache())
+        mw_cache_start();
+}

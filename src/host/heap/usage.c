@@ -1,0 +1,76 @@
+#include "host/heap/usage.h"
+
+#include "host/heap/jemalloc.h"
+#include "host/heap/large.h"
+#include "host/heap/thread_cache.h"
+#include "journal/recorder.h"
+
+#define WORTH_A_PURGE (16 * MW_MIB)
+
+static size_t statistic(const char *name)
+{
+    size_t value = 0;
+
+    mw_je_mallctl(name, &value, &(size_t){sizeof value}, NULL, 0);
+    return value;
+}
+
+static void flush_own_caches(void)
+{
+    mw_cache_flush();
+    mw_je_command("thread.tcache.flush");
+}
+
+struct mw_mallinfo mw_host_mallinfo(void)
+{
+    MW_KEEP_ERRNO;
+    struct mw_large_usage large = mw_large_usage();
+
+    flush_own_caches();
+    mw_je_mallctl("epoch", NULL, NULL, &(uint64_t){1}, sizeof(uint64_t));
+    size_t used = statistic("stats.allocated") + large.live;
+    size_t idle = statistic("stats.arenas." MW_JE_ALL_ARENAS ".pdirty") * statistic("arenas.page") +
+                  large.idle;
+    size_t held = mw_max(statistic("stats.active") + large.live + idle, used);
+    return (struct mw_mallinfo){.arena = held,
+                                .hblks = large.mappings,
+                                .hblkhd = large.mapped,
+                                .uordblks = used,
+                                .fordblks = held - used,
+                                .keepcost = idle};
+}
+
+void mw_host_trim(void)
+{
+    MW_KEEP_ERRNO;
+
+    flush_own_caches();
+    mw_je_command("arena." MW_JE_ALL_ARENAS ".purge");
+    mw_large_release();
+}
+
+void mw_host_note_growth(size_t size)
+{
+    /* One request that misses the thread cache stands for many small ones that hit it. */
+    enum { WORTH_A_LOOK = 2 << 20, LEAST_WEIGHT = 16 << 10 };
+    static MW_THREAD_LOCAL size_t unnoted;
+
+    unnoted += mw_max(size, LEAST_WEIGHT);
+    if (unnoted < WORTH_A_LOOK)
+        return;
+    unnoted = 0;
+    struct mw_large_usage large = mw_large_usage();
+    mw_recorder_poll(mw_max(large.live + large.mapped, 1));
+}
+
+void mw_host_make_way(size_t size)
+{
+    static atomic_size_t peak_at_last_purge;
+    struct mw_large_usage large = mw_large_usage();
+    size_t wanted = large.live + large.mapped + size;
+
+    if (wanted < peak_at_last_purge + WORTH_A_PURGE)
+        return;
+    peak_at_last_purge = wanted;
+    mw_je_command("arena." MW_JE_ALL_ARENAS ".purge");
+}

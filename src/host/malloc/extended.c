@@ -1,0 +1,53 @@
+#include "host/malloc/extended.h"
+
+#include <string.h>
+
+#include "host/check/owner.h"
+#include "host/heap/jemalloc.h"
+#include "host/heap/tuning.h"
+#include "host/malloc/host.h"
+
+void mw_extended_begin(void)
+{
+    if (!mw_jemalloc_serves_all)
+        mw_jemalloc_serves_all = true;
+}
+
+void *mw_extended_rallocx(void *block, size_t size, int flags, const void *caller)
+{
+    struct mw_verdict verdict = mw_judge(block);
+    uintptr_t alignment = (uintptr_t)1 << (flags & MW_JE_ALIGN_MASK);
+
+    if (verdict.owner == MW_OWNER_NONE)
+        return mw_host_realloc(block, size, caller);
+    if ((uintptr_t)block % alignment == 0 &&
+        mw_extended_xallocx(block, size, 0, flags) == mw_je_nallocx(size, flags))
+        return block;
+    void *moved = mw_host_mallocx(size, flags);
+    if (moved) {
+        memcpy(moved, block, mw_min(verdict.size, mw_je_nallocx(size, flags)));
+        mw_extended_dallocx(block, flags, caller);
+    }
+    return moved;
+}
+
+/* Only a block without a class may change its size. */
+size_t mw_extended_xallocx(void *block, size_t size, size_t extra, int flags)
+{
+    struct mw_verdict verdict = mw_judge(block);
+
+    return verdict.owner == MW_OWNER_JEMALLOC ? mw_je_xallocx(block, size, extra, flags)
+                                              : verdict.size;
+}
+
+void mw_extended_dallocx(void *block, int flags, const void *caller)
+{
+    uint8_t *mark = mw_mark_find(block);
+
+    if (mark && *mark == MW_MARK_UNCACHED) {
+        *mark = MW_UNMARKED;
+        mw_je_dallocx(block, flags & MW_JE_CACHE_MASK);
+    } else if (!mw_cache_put(block)) {
+        mw_host_free(block, caller);
+    }
+}

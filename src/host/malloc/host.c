@@ -1,0 +1,204 @@
+#include "host/malloc/host.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/options.h"
+#include "base/system.h"
+#include "host/check/bad_free.h"
+#include "host/check/owner.h"
+#include "host/heap/jemalloc.h"
+#include "host/heap/large.h"
+#include "host/heap/purger.h"
+#include "host/heap/thread_cache.h"
+#include "host/heap/tuning.h"
+#include "host/heap/usage.h"
+
+enum { ALIGNMENT = 16 };
+
+/* jemalloc maps with MAP_NORESERVE, so the kernel would grant it anything. */
+static bool kernel_would_grant(size_t size)
+{
+    void *trial = size < MW_GIB ? NULL : mw_map_for_program(NULL, size, 0);
+
+    mw_unmap(trial, size);
+    return size < MW_GIB || trial;
+}
+
+void *mw_host_mallocx(size_t size, int flags)
+{
+    void *block = kernel_would_grant(size) ? mw_je_mallocx(mw_max(size, ALIGNMENT), flags) : NULL;
+    uint8_t *mark = block ? mw_mark_make(block) : NULL;
+
+    if (block && !mark)
+        mw_je_dallocx(block, flags & ~(MW_JE_ALIGN_MASK | MW_JE_ZERO));
+    if (!mark)
+        return NULL;
+    *mark = MW_MARK_UNCACHED;
+    return block;
+}
+
+static bool is_large(size_t size)
+{
+    return size >= MW_SMALLEST_LARGE && !mw_jemalloc_serves_all;
+}
+
+static void *try_allocate(size_t size, size_t alignment, bool zeroed)
+{
+    if (alignment == ALIGNMENT && mw_cache_class(size)) {
+        void *block = mw_cache_alloc_slowly(size);
+        return block && zeroed ? memset(block, 0, size) : block;
+    }
+    if (is_large(size) && alignment <= (size_t)getpagesize()) {
+        mw_host_make_way(size);
+        return mw_large_alloc(size, zeroed);
+    }
+    return mw_host_mallocx(size, MW_JE_ALIGN(alignment) | (zeroed ? MW_JE_ZERO : 0));
+}
+
+static void *allocate(size_t size, size_t alignment, bool zeroed)
+{
+    int saved = errno;
+    void *block = NULL;
+
+    /* What is idle in one part of the allocator may be what the other lacks. */
+    if (size <= PTRDIFF_MAX && !(block = try_allocate(size, alignment, zeroed))) {
+        mw_host_trim();
+        block = try_allocate(size, alignment, zeroed);
+    }
+    if (MW_UNLIKELY(mw_config.record) && block)
+        mw_host_note_growth(size);
+    errno = block ? saved : ENOMEM;
+    return block;
+}
+
+void *mw_host_malloc(size_t size)
+{
+    return allocate(size, ALIGNMENT, false);
+}
+
+void *mw_host_calloc(size_t count, size_t size)
+{
+    return allocate(__builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size, ALIGNMENT, true);
+}
+
+void *mw_host_memalign(size_t alignment, size_t size)
+{
+    if (alignment > SIZE_MAX / 2 + 1) {
+        errno = EINVAL;
+        return NULL;
+    }
+    /* glibc rounds an odd alignment up. */
+    alignment = (size_t)2 << (63 - __builtin_clzl(mw_max(alignment, ALIGNMENT) - 1));
+
+    /* A slab starts on a page, and the class of a multiple of the alignment is one too. */
+    size_t padded = mw_round_up(mw_max(size, 1), alignment);
+    if (size <= padded && padded <= MW_LARGEST_SLAB_CLASS && alignment <= 4 * MW_KIB &&
+        mw_cache_class(padded)) {
+        void *block;
+        return mw_cache_take(padded, &block) ? block : mw_host_malloc(padded);
+    }
+    return allocate(size, alignment, false);
+}
+
+void mw_host_free(void *block, const void *caller)
+{
+    MW_KEEP_ERRNO;
+    struct mw_verdict verdict = mw_judge(block);
+
+    switch (verdict.owner) {
+    case MW_OWNER_CACHE:
+        mw_cache_free_slowly(block, verdict.mark);
+        break;
+    case MW_OWNER_JEMALLOC:
+        *verdict.mark = MW_UNMARKED;
+        mw_je_dallocx(block, mw_jemalloc_serves_all ? MW_JE_NO_CACHE : 0);
+        mw_purger_note_freed(verdict.size);
+        break;
+    case MW_OWNER_LARGE:
+        if (!mw_large_free(block))
+            mw_report_bad_free("free", block, caller);
+        mw_purger_note_freed(verdict.size);
+        break;
+    case MW_OWNER_FOREIGN:
+        verdict.foreign.free(block);
+        break;
+    case MW_OWNER_NONE:
+        /* A leak costs a few bytes. Accepting the pointer would give one block two owners. */
+        mw_report_bad_free("free", block, caller);
+        break;
+    }
+    mw_purger_poll(caller);
+}
+
+/* NULL means that the data must be copied. */
+static void *resize(void *block, const struct mw_verdict *verdict, size_t size)
+{
+    MW_KEEP_ERRNO;
+
+    if (size > PTRDIFF_MAX)
+        return NULL;
+    if (verdict->owner == MW_OWNER_LARGE)
+        return size >= MW_SMALLEST_LARGE ? mw_large_resize(block, size, true) : NULL;
+    if (verdict->owner == MW_OWNER_JEMALLOC && !mw_cache_class(size) && !is_large(size) &&
+        kernel_would_grant(size)) {
+        size_t resized = mw_je_xallocx(block, size, 0, 0);
+        return resized >= size && resized / 2 <= size ? block : NULL;
+    }
+    return NULL;
+}
+
+static void *copy_to_new_block(const void *data, size_t length, size_t size)
+{
+    void *block;
+
+    if (mw_cache_take(size, &block) || (block = mw_host_malloc(size)))
+        memcpy(block, data, mw_min(length, size));
+    return block;
+}
+
+/* The old block is left alone. Only a pointer into a live block has data that is safe to read. */
+static MW_COLD void *realloc_bad_pointer(void *pointer, size_t size, const void *caller)
+{
+    struct mw_diagnosis diagnosis = mw_diagnose(pointer);
+
+    mw_report_bad_free("realloc", pointer, caller);
+    if (diagnosis.place == MW_INSIDE_A_BLOCK)
+        return copy_to_new_block(pointer, diagnosis.size - diagnosis.offset, size);
+    errno = ENOMEM;
+    return NULL;
+}
+
+void *mw_host_realloc(void *block, size_t size, const void *caller)
+{
+    void *resized;
+
+    if (!block)
+        return mw_cache_take(size, &resized) ? resized : mw_host_malloc(size);
+    if (!size) {
+        mw_host_free(block, caller);
+        return NULL;
+    }
+
+    struct mw_verdict verdict = mw_judge(block);
+    if (MW_UNLIKELY(verdict.owner == MW_OWNER_NONE))
+        return realloc_bad_pointer(block, size, caller);
+    if (verdict.owner == MW_OWNER_CACHE) {
+        if (*verdict.mark == mw_cache_class(size))
+            return block;
+    } else if ((resized = resize(block, &verdict, size))) {
+        if (MW_UNLIKELY(mw_config.record))
+            mw_host_note_growth(mw_excess(size, verdict.size));
+        return resized;
+    }
+    if (!(resized = copy_to_new_block(block, verdict.size, size)))
+        return size <= verdict.size ? block : NULL;
+    if (!mw_cache_put(block))
+        mw_host_free(block, caller);
+    return resized;
+}
+
+size_t mw_host_usable_size(void *block)
+{
+    return block ? mw_judge(block).size : 0;
+}

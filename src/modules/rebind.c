@@ -1,0 +1,145 @@
+#include "modules/rebind.h"
+
+#include <gnu/lib-names.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/compiler.h"
+
+/* Not pointers, which would each cost a relocation at every start. */
+static const char family[][20] = {
+    "malloc",          "free",
+    "calloc",          "realloc",
+    "reallocarray",    "cfree",
+    "memalign",        "aligned_alloc",
+    "posix_memalign",  "valloc",
+    "pvalloc",         "malloc_usable_size",
+    "malloc_trim",     "mallinfo",
+    "mallinfo2",       "mallopt",
+    "malloc_stats",    "malloc_info",
+    "__libc_malloc",   "__libc_free",
+    "__libc_calloc",   "__libc_realloc",
+    "__libc_memalign", "__libc_valloc",
+    "__libc_pvalloc",  "mallocx",
+    "rallocx",         "xallocx",
+    "sallocx",         "dallocx",
+    "sdallocx",        "nallocx",
+    "mallctl",         "mallctlnametomib",
+    "mallctlbymib",    "malloc_stats_print",
+};
+
+static const ElfW(Phdr) *
+    segment_at(const struct mw_object *object, const void *address, unsigned type)
+{
+    for (const ElfW(Phdr) *segment = object->segments;
+         segment < object->segments + object->segment_count; segment++)
+        if (segment->p_type == type &&
+            (uintptr_t)address - object->bias - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    return NULL;
+}
+
+/* Opens or closes the read-only segment that holds the address. False if the kernel refuses. */
+static bool set_writable(const struct mw_object *object, const void *address, bool writable)
+{
+    const ElfW(Phdr) *relro = segment_at(object, address, PT_GNU_RELRO);
+    const ElfW(Phdr) *segment = relro ? relro : segment_at(object, address, PT_LOAD);
+    uintptr_t page = (uintptr_t)getpagesize();
+
+    if (!segment || (!relro && segment->p_flags & PF_W))
+        return segment;
+    uintptr_t start = (object->bias + segment->p_vaddr) & -page;
+    uintptr_t end = object->bias + segment->p_vaddr + segment->p_memsz;
+    end = relro ? end & -page : mw_round_up(end, page);
+    return mprotect((void *)start, end - start,
+                    PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
+                        (writable ? PROT_WRITE : 0)) == 0;
+}
+
+static void repoint_family(const struct mw_object *object)
+{
+    struct mw_object self;
+
+    mw_object_at(family, &self);
+    for (size_t i = 0; i < MW_COUNT(family); i++) {
+        uintptr_t ours = (uintptr_t)mw_object_symbol(&self, family[i]);
+        for (ElfW(Sym) *symbol = NULL; (symbol = mw_object_definition(object, family[i], symbol));)
+            if (ours && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+                symbol->st_value = ours - object->bias;
+    }
+}
+
+void mw_repoint(const struct mw_object *object)
+{
+    if (!set_writable(object, object->symbols, true))
+        return;
+    repoint_family(object);
+    set_writable(object, object->symbols, false);
+}
+
+static bool is_new_or_delete(const char *name)
+{
+    return strncmp(name, "_Znwm", 5) == 0 || strncmp(name, "_Znam", 5) == 0 ||
+           strncmp(name, "_ZdlPv", 6) == 0 || strncmp(name, "_ZdaPv", 6) == 0;
+}
+
+static void withdraw_replacements(const struct mw_object *object)
+{
+    struct mw_object libc = {0};
+
+    mw_object_named(LIBC_SO, &libc);
+    for (size_t i = mw_object_symbol_count(object); i--;) {
+        ElfW(Sym) *symbol = &object->symbols[i];
+        const char *name = object->strings + symbol->st_name;
+        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+            mw_object_holds(object, (void *)(object->bias + symbol->st_value)) &&
+            (is_new_or_delete(name) || mw_object_symbol(&libc, name))) {
+            symbol->st_shndx = SHN_UNDEF;
+            symbol->st_value = 0;
+        }
+    }
+}
+
+static void rebind_table(const struct mw_object *object, const struct mw_object *displaced,
+                         ElfW(Sxword) table, ElfW(Sxword) size)
+{
+    const ElfW(Rela) *relocations = mw_object_table(object, table);
+
+    for (size_t i = 0; relocations && i < mw_object_number(object, size) / sizeof *relocations;
+         i++) {
+        const ElfW(Sym) *symbol = &object->symbols[ELF64_R_SYM(relocations[i].r_info)];
+        const char *name = object->strings + symbol->st_name;
+        void **slot = (void **)(object->bias + relocations[i].r_offset);
+        if (!*name || (uintptr_t)slot % sizeof *slot || !mw_object_holds(displaced, *slot) ||
+            mw_object_symbol(displaced, name))
+            continue;
+        void *target = mw_first_symbol(name);
+        if (target && set_writable(object, slot, true)) {
+            *slot = target;
+            set_writable(object, slot, false);
+        }
+    }
+}
+
+/* The loader has bound some references already. */
+static bool rebind(const struct mw_object *object, void *data)
+{
+    const struct mw_object *displaced = data;
+
+    if (object->start != displaced->start) {
+        rebind_table(object, displaced, DT_RELA, DT_RELASZ);
+        rebind_table(object, displaced, DT_JMPREL, DT_PLTRELSZ);
+    }
+    return false;
+}
+
+void mw_displace(const struct mw_object *object)
+{
+    if (!set_writable(object, object->symbols, true))
+        return;
+    repoint_family(object);
+    withdraw_replacements(object);
+    set_writable(object, object->symbols, false);
+    mw_object_find(rebind, (void *)object, NULL);
+}

@@ -1,0 +1,4 @@
+record_sources = files(
+  'codec.c',
+  'record.c',
+)

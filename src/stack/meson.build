@@ -1,0 +1,6 @@
+stack_sources = files(
+  'demangle.c',
+  'native.c',
+  'python.c',
+  'python_roles.c',
+)

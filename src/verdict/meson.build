@@ -1,0 +1,6 @@
+verdict_sources = files(
+  'advice.c',
+  'cause.c',
+  'trend.c',
+  'verdict.c',
+)
