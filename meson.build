@@ -25,6 +25,10 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('checks')
+  add_project_arguments('-DMW_DEBUG=1', language: 'c')
+endif
+
 threads = dependency('threads')
 libdl = cc.find_library('dl', required: false)
 

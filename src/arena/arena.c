@@ -15,7 +15,6 @@ struct mw_arena *mw_arena_create(const struct mw_upstream *upstream, void *owner
     arena->budget.base = arena->budget.spare = MW_BASE_CACHE;
     arena->budget.learns = true;
     arena->budget.capacity = arena->budget.small_idle_limit = arena->most_held = UINT64_MAX;
-    mw_biased_init(&arena->lock);
     mw_idle_init(&arena->idle);
     return arena;
 }
@@ -28,17 +27,17 @@ void mw_arena_destroy(struct mw_arena *arena)
 
 void mw_arena_set_cache_limit(struct mw_arena *arena, uint64_t limit)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     arena->budget.base = arena->budget.spare = limit;
     arena->budget.learns = false;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 void mw_arena_set_capacity(struct mw_arena *arena, uint64_t capacity)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     arena->budget.capacity = capacity;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 /* Memory that we release, a neighbour may take before we get it back, so six pages of slack are
@@ -123,13 +122,13 @@ static int alloc_upstream(struct mw_arena *arena, uint64_t size, uint64_t *addre
     mw_evict_before_miss(arena, size, block_size);
 
     uint64_t epoch = arena->epoch;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     int status = upstream->alloc(arena->owner, block_size, address);
     if (status == upstream->out_of_memory && block_size != exact) {
         block_size = exact;
         status = upstream->alloc(arena->owner, block_size, address);
     }
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     if (status != 0)
         return status;
 
@@ -148,7 +147,7 @@ static int alloc_upstream(struct mw_arena *arena, uint64_t size, uint64_t *addre
 
 int mw_arena_alloc(struct mw_arena *arena, uint64_t size, uint64_t *address)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     struct mw_block *block = larger_block(arena, size, false);
     int status = block ? 0 : alloc_upstream(arena, size, address);
 
@@ -159,24 +158,24 @@ int mw_arena_alloc(struct mw_arena *arena, uint64_t size, uint64_t *address)
         *address = mw_arena_serve(arena, block, size);
         status = 0;
     }
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return status;
 }
 
 uint64_t mw_arena_epoch(struct mw_arena *arena)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     uint64_t epoch = arena->epoch;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return epoch;
 }
 
 void mw_arena_adopt(struct mw_arena *arena, uint64_t address, uint64_t size, uint64_t epoch)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     arena->misses++;
     enter_unreusable_block(arena, address, size, epoch);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 static enum mw_ownership ownership_of(const struct mw_block *block)
@@ -193,14 +192,14 @@ int mw_arena_free_really(struct mw_arena *arena, struct mw_block *block, uint64_
     /* The record goes first, because another thread may be given the address at once. */
     if (block)
         mw_ledger_remove(arena, block);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     int status = arena->upstream->free(arena->owner, address);
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     if (status == 0)
         mw_evict_after_free(arena);
     else if (requested && !mw_table_find(&arena->blocks, address))
         enter_unreusable_block(arena, address, requested, epoch);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return status;
 }
 
@@ -209,7 +208,7 @@ void mw_arena_cache_and_trim(struct mw_arena *arena, struct mw_block *block)
     arena->clock_ms = arena->upstream->milliseconds();
     mw_ledger_begin_idle(arena, block);
     mw_evict_after_settle(arena);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 enum mw_ownership mw_arena_free(struct mw_arena *arena, uint64_t address, int *status)
@@ -219,16 +218,16 @@ enum mw_ownership mw_arena_free(struct mw_arena *arena, uint64_t address, int *s
 
 bool mw_arena_is_settling(struct mw_arena *arena)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     bool settling = arena->settling;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return settling;
 }
 
 static enum mw_ownership look_up(struct mw_arena *arena, uint64_t address, uint64_t *requested,
                                  bool disown)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     struct mw_block *block = mw_table_find(&arena->blocks, address);
     enum mw_ownership ownership = ownership_of(block);
     if (ownership == MW_IN_USE) {
@@ -236,7 +235,7 @@ static enum mw_ownership look_up(struct mw_arena *arena, uint64_t address, uint6
         if (disown)
             mw_ledger_remove(arena, block);
     }
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return ownership;
 }
 
@@ -252,69 +251,69 @@ enum mw_ownership mw_arena_find(struct mw_arena *arena, uint64_t address, uint64
 
 void mw_arena_label(struct mw_arena *arena, uint64_t address, uint16_t label)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     struct mw_block *block = mw_table_find(&arena->blocks, address);
     if (block && block->state == MW_BLOCK_LIVE)
         block->label = label;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 void mw_arena_each(struct mw_arena *arena, mw_block_visitor *visit, void *data)
 {
-    if (!mw_biased_lock_unless_stuck(&arena->lock))
+    if (!mw_lock_unless_stuck(&arena->lock))
         return;
     for (struct mw_block *block = NULL; (block = mw_table_next(&arena->blocks, block));)
         if (block->state != MW_BLOCK_IDLE)
             visit(data, block->label, block->requested);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 void mw_arena_forbid_reuse(struct mw_arena *arena, uint64_t address)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     struct mw_block *block = mw_table_find(&arena->blocks, address);
     if (block && block->state != MW_BLOCK_IDLE)
         block->reusable = false;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 uint64_t mw_arena_freeze(struct mw_arena *arena)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     arena->frozen++;
     arena->epoch++;
     /* An eviction that ran after the blocks were gone could free someone else's address. */
     for (unsigned round = 0; arena->evicting;) {
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         mw_back_off(&round);
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
     }
     struct mw_block *block = mw_idle_largest(&arena->idle);
     if (!block)
         block = mw_table_next(&arena->blocks, NULL);
-    uint64_t address = block ? block->entry.key : 0;
-    mw_biased_unlock(&arena->lock);
+    uint64_t address = block ? block->node.key : 0;
+    mw_unlock(&arena->lock);
     return address;
 }
 
 void mw_arena_thaw(struct mw_arena *arena, bool blocks_are_gone)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     if (blocks_are_gone)
         mw_ledger_wipe(arena);
     arena->frozen--;
     arena->epoch++;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 struct mw_arena_stats mw_arena_stats(struct mw_arena *arena)
 {
-    bool locked = mw_biased_lock_unless_stuck(&arena->lock);
+    bool locked = mw_lock_unless_stuck(&arena->lock);
     struct mw_arena_stats stats = arena->stats;
 
     stats.requests = stats.hits + arena->misses;
     stats.cached = mw_ledger_cached(arena);
     if (locked)
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
     return stats;
 }

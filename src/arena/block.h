@@ -30,7 +30,7 @@ static inline uint64_t mw_rounded_size(uint64_t size)
 
 /* A page that small blocks share. The driver gets it back only when all of them are gone. */
 struct mw_page {
-    struct mw_entry entry; /* keyed by page number */
+    struct mw_table_node node; /* keyed by page number */
     uint32_t blocks, blocks_in_use;
 };
 
@@ -45,11 +45,11 @@ enum mw_block_state {
 };
 
 struct mw_block {
-    struct mw_entry entry; /* keyed by address */
-    uint64_t size;         /* of its class */
-    uint64_t requested;    /* what its latest owner asked for */
-    uint64_t slack;        /* size less the request's class; 0 while idle */
-    struct mw_page *page;  /* NULL unless it is small */
+    struct mw_table_node node; /* keyed by address */
+    uint64_t size;             /* of its class */
+    uint64_t requested;        /* what its latest owner asked for */
+    uint64_t slack;            /* size less the request's class; 0 while idle */
+    struct mw_page *page;      /* NULL unless it is small */
     uint32_t size_class;
     uint16_t label;
     uint8_t state;

@@ -7,13 +7,13 @@ static bool evict(struct mw_arena *arena, struct mw_block *block)
 {
     if (!block || arena->frozen)
         return false;
-    uint64_t address = block->entry.key, size = block->size;
+    uint64_t address = block->node.key, size = block->size;
 
     mw_ledger_remove(arena, block);
     arena->evicting++;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     int status = arena->upstream->evict(arena->owner, address);
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     arena->evicting--;
     if (status == 0) {
         arena->stats.evictions++;
@@ -49,9 +49,9 @@ static void keep_headroom(struct mw_arena *arena)
 {
     if (arena->missed) {
         arena->missed = false;
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         uint64_t lacking = arena->upstream->lacks_headroom(arena->owner);
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
         arena->most_held = lacking ? mw_excess(arena->stats.held, lacking) : UINT64_MAX;
     }
     while (arena->stats.held > arena->most_held && exceeds_base(arena) && evict_least_useful(arena))
@@ -103,16 +103,16 @@ void mw_evict_after_free(struct mw_arena *arena)
 static bool while_quiet(struct mw_arena *arena, bool (*step)(struct mw_arena *, uint64_t),
                         uint64_t argument)
 {
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     bool quiet = arena->upstream->begin_quiet(arena->owner);
     if (quiet) {
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
         while (step(arena, argument))
             continue;
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         arena->upstream->end_quiet(arena->owner);
     }
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     return quiet;
 }
 
@@ -176,20 +176,20 @@ static bool expire_one(struct mw_arena *arena, uint64_t now_ms)
 
 void mw_arena_expire(struct mw_arena *arena)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     arena->clock_ms = arena->upstream->milliseconds();
     if (expired_block(arena, arena->clock_ms))
         while_quiet(arena, expire_one, arena->clock_ms);
     if (arena->upstream->settle_may_not_wait)
         trim_if_quiet(arena);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 uint64_t mw_arena_release(struct mw_arena *arena, uint64_t bytes)
 {
     uint64_t released = 0;
 
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     while (released < bytes) {
         uint64_t wanted = mw_min(mw_max(bytes - released, MW_DEVICE_PAGE), MW_LARGEST_BLOCK);
         struct mw_block *block = mw_idle_smallest_from(&arena->idle, mw_class_of(wanted));
@@ -202,16 +202,16 @@ uint64_t mw_arena_release(struct mw_arena *arena, uint64_t bytes)
             break;
         released += returned;
     }
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return released;
 }
 
 void mw_arena_await_evictions(struct mw_arena *arena)
 {
     for (unsigned round = 0;; mw_back_off(&round)) {
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
         bool busy = arena->evicting || arena->frozen;
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         if (!busy)
             return;
     }

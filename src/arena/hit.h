@@ -9,20 +9,20 @@ MW_INLINE uint64_t mw_arena_serve(struct mw_arena *arena, struct mw_block *block
     mw_idle_remove(&arena->idle, block);
     mw_ledger_begin_use(arena, block, size);
     arena->stats.hits++;
-    return block->entry.key;
+    return block->node.key;
 }
 
 /* Serves an idle block of the size's own class, if there is one. */
 MW_INLINE bool mw_arena_hit(struct mw_arena *arena, uint64_t size, uint64_t *address)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     struct mw_block *block = mw_idle_newest(&arena->idle, mw_class_of(size));
     if (MW_UNLIKELY(!block || arena->frozen)) {
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         return false;
     }
     uint64_t served = mw_arena_serve(arena, block, size);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     *address = served;
     return true;
 }
@@ -37,10 +37,10 @@ void mw_arena_cache_and_trim(struct mw_arena *arena, struct mw_block *block);
 MW_INLINE enum mw_ownership mw_arena_free_with(struct mw_arena *arena, uint64_t address,
                                                int *status, bool (*settle)(void *), void *argument)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     struct mw_block *block = mw_table_find(&arena->blocks, address);
     if (MW_UNLIKELY(!block || block->state != MW_BLOCK_LIVE)) {
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         return block ? MW_ALREADY_FREE : MW_NOT_OURS;
     }
 
@@ -49,9 +49,9 @@ MW_INLINE enum mw_ownership mw_arena_free_with(struct mw_arena *arena, uint64_t 
         uint64_t wipes = arena->wipes;
         block->state = MW_BLOCK_SETTLING;
         arena->settling++;
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         settled = settle(argument);
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
         arena->settling--;
         if (MW_UNLIKELY(wipes != arena->wipes))
             block = NULL;
@@ -69,7 +69,7 @@ MW_INLINE enum mw_ownership mw_arena_free_with(struct mw_arena *arena, uint64_t 
                   arena->stats.held <= arena->stats.peak_live + arena->budget.spare &&
                   arena->small_held - arena->small_in_use <= arena->budget.small_idle_limit)) {
         mw_ledger_begin_idle(arena, block);
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
     } else {
         mw_arena_cache_and_trim(arena, block);
     }

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "arena/arena.h"
-#include "arena/bias.h"
 #include "arena/budget.h"
 #include "arena/idle.h"
+#include "base/lock.h"
 
 /* Invariants, which mw_arena_verify() checks by these names:
  *   sized:   a block has its class's size, which covers the request
@@ -13,7 +13,7 @@
  *   paged:   a page counts the small blocks on it, and is dropped with the last
  *   totals:  live, held, idle, slack and small are the sums over the blocks and pages */
 struct mw_arena {
-    struct mw_biased_lock lock;
+    struct mw_lock lock;
     unsigned frozen;
     unsigned settling; /* threads in upstream's settle */
     unsigned evicting; /* blocks out of the table but not yet freed upstream */

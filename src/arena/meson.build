@@ -1,6 +1,5 @@
 arena_sources = files(
   'arena.c',
-  'bias.c',
   'budget.c',
   'evict.c',
   'idle.c',

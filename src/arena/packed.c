@@ -28,7 +28,6 @@ struct mw_packed *mw_packed_create(const struct mw_page_source *source, void *ow
     arena->learns = true;
     arena->base = arena->idle_allowed = MW_BASE_CACHE;
     arena->most_held = UINT64_MAX;
-    mw_biased_init(&arena->lock);
     arena->slots = mw_map(pages * sizeof *arena->slots);
     arena->handles = mw_map(pages * sizeof *arena->handles);
     if (arena->slots && arena->handles && mw_bits_reserve(&arena->idle_pages, pages) &&
@@ -63,8 +62,8 @@ struct mw_span *mw_span_place(struct mw_packed *arena, uint64_t size, bool *is_b
     if (!span)
         return NULL;
     span->state = MW_SPAN_PLACED;
-    span->first = (uint32_t)mw_page_at(arena, span->range.entry.key);
-    span->last = (uint32_t)mw_page_at(arena, span->range.entry.key + span->range.size - 1);
+    span->first = (uint32_t)mw_page_at(arena, span->range.node.key);
+    span->last = (uint32_t)mw_page_at(arena, span->range.node.key + span->range.size - 1);
     arena->slots[span->first].anchor = span;
 
     uint64_t needed = mw_span_occupy(arena, span);
@@ -97,7 +96,7 @@ static void merge(struct mw_packed *arena, struct mw_span *span)
         slot->anchor = heir && heir->first == span->first ? heir : NULL;
     }
     span->state = MW_SPAN_FREE;
-    mw_ranges_give(mw_zone_at(arena, span->range.entry.key), &span->range);
+    mw_ranges_give(mw_zone_at(arena, span->range.node.key), &span->range);
 }
 
 void mw_packed_merge_recent(struct mw_packed *arena)
@@ -147,9 +146,9 @@ void mw_packed_note_wait(struct mw_packed *arena, uint64_t deferrals, uint64_t o
 
 bool mw_packed_is_settling(struct mw_packed *arena)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     bool settling = arena->settling;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return settling;
 }
 
@@ -160,41 +159,41 @@ static const struct mw_span *span_around(const struct mw_packed *arena, uint64_t
     while (!slot->anchor && slot->is_mapped && slot > arena->slots)
         slot--;
     const struct mw_range *range = slot->anchor ? &slot->anchor->range : NULL;
-    while (range && range->entry.key > address)
+    while (range && range->node.key > address)
         range = range->before;
-    while (range && range->entry.key + range->size <= address)
+    while (range && range->node.key + range->size <= address)
         range = range->after;
     return (const struct mw_span *)range;
 }
 
 bool mw_packed_find(struct mw_packed *arena, uint64_t address, struct mw_placement *found)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     const struct mw_span *span =
         (const struct mw_span *)mw_ranges_find(mw_zone_at(arena, address), address);
     if (!span)
         span = span_around(arena, address);
     bool is_live =
-        span && span->state == MW_SPAN_LIVE && address - span->range.entry.key < span->requested;
+        span && span->state == MW_SPAN_LIVE && address - span->range.node.key < span->requested;
     if (is_live)
-        *found = (struct mw_placement){span->range.entry.key, span->requested, span->serial};
-    mw_biased_unlock(&arena->lock);
+        *found = (struct mw_placement){span->range.node.key, span->requested, span->serial};
+    mw_unlock(&arena->lock);
     return is_live;
 }
 
 bool mw_packed_label(struct mw_packed *arena, uint64_t address, uint16_t label)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     struct mw_span *span = (struct mw_span *)mw_ranges_find(mw_zone_at(arena, address), address);
     if (span && span->state == MW_SPAN_LIVE)
         span->label = label;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return span;
 }
 
 void mw_packed_each(struct mw_packed *arena, mw_block_visitor *visit, void *data)
 {
-    if (!mw_biased_lock_unless_stuck(&arena->lock))
+    if (!mw_lock_unless_stuck(&arena->lock))
         return;
     for (int zone = 0; zone < MW_ZONES; zone++) {
         for (struct mw_range *range = arena->zones[zone].last; range; range = range->before) {
@@ -203,17 +202,17 @@ void mw_packed_each(struct mw_packed *arena, mw_block_visitor *visit, void *data
                 visit(data, span->label, span->requested);
         }
     }
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 struct mw_arena_stats mw_packed_stats(struct mw_packed *arena)
 {
-    bool locked = mw_biased_lock_unless_stuck(&arena->lock);
+    bool locked = mw_lock_unless_stuck(&arena->lock);
     struct mw_arena_stats stats = arena->stats;
 
     stats.hits = stats.requests - arena->misses;
     stats.cached = stats.idle;
     if (locked)
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
     return stats;
 }

@@ -19,7 +19,7 @@ MW_INLINE uint64_t mw_span_serve(struct mw_packed *arena, struct mw_span *span, 
         arena->stats.peak_live = arena->stats.live;
     if (MW_UNLIKELY(arena->stats.idle < arena->least_idle))
         arena->least_idle = arena->stats.idle;
-    return span->range.entry.key;
+    return span->range.node.key;
 }
 
 /* Serves a recent block of the same size, or else cuts one from pages that are mapped. */
@@ -28,7 +28,7 @@ MW_INLINE bool mw_packed_hit(struct mw_packed *arena, uint64_t size, uint64_t *a
     uint64_t rounded = mw_round_up(size, MW_SMALL_GRAIN);
     struct mw_span **link = &arena->recent[mw_recent_list(rounded)];
 
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     while (MW_LIKELY(*link) && MW_UNLIKELY((*link)->range.size != rounded))
         link = &(*link)->next;
     struct mw_span *span = *link;
@@ -42,12 +42,12 @@ MW_INLINE bool mw_packed_hit(struct mw_packed *arena, uint64_t size, uint64_t *a
         if (MW_UNLIKELY(!span || !is_backed)) {
             if (span)
                 mw_span_abandon(arena, span);
-            mw_biased_unlock(&arena->lock);
+            mw_unlock(&arena->lock);
             return false;
         }
     }
     uint64_t served = mw_span_serve(arena, span, size);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     *address = served;
     return true;
 }
@@ -69,18 +69,18 @@ MW_INLINE void mw_span_retire(struct mw_packed *arena, struct mw_span *span)
 MW_INLINE bool mw_packed_free_with(struct mw_packed *arena, uint64_t address, mw_settler *settle,
                                    void *argument)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     struct mw_span *span = (struct mw_span *)mw_ranges_find(mw_zone_at(arena, address), address);
     if (MW_UNLIKELY(!span || span->state != MW_SPAN_LIVE)) {
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         return false;
     }
     uint64_t wipes = arena->wipes, deferrals = arena->deferrals, ordered = arena->ordered;
     span->state = MW_SPAN_SETTLING;
     arena->settling++;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     enum mw_settlement settlement = settle(argument);
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     arena->settling--;
 
     if (MW_UNLIKELY(wipes != arena->wipes)) {
@@ -105,6 +105,6 @@ MW_INLINE bool mw_packed_free_with(struct mw_packed *arena, uint64_t address, mw
             arena->stats.held > arena->reserved)
             mw_packed_trim_after_free(arena, settlement);
     }
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return true;
 }

@@ -11,9 +11,9 @@ enum { WAIT_TRIES = 500, WAIT_PAUSE_MICROSECONDS = 1000 };
 static void begin_paging(struct mw_packed *arena)
 {
     for (unsigned round = 0; arena->is_paging;) {
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         mw_back_off(&round);
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
     }
     arena->is_paging = true;
 }
@@ -28,9 +28,9 @@ static int take(struct mw_packed *arena, size_t *count, size_t more)
 {
     if (!more)
         return 0;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     int status = arena->source->take(arena->owner, arena->handles + *count, more);
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     if (status != 0)
         return status;
     *count += more;
@@ -45,9 +45,9 @@ static void give(struct mw_packed *arena, const uint64_t *handles, size_t count)
         return;
     arena->stats.held -= mw_page_bytes(arena, count);
     arena->stats.evictions += count;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     arena->source->give(arena->owner, handles, count);
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
 }
 
 static bool finish_ordered(struct mw_packed *arena)
@@ -56,9 +56,9 @@ static bool finish_ordered(struct mw_packed *arena)
 
     if (ordered == arena->ordered_done)
         return true;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     bool finished = arena->source->finish_ordered(arena->owner);
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     if (finished)
         arena->ordered_done = mw_max(arena->ordered_done, ordered);
     return finished;
@@ -72,17 +72,17 @@ static bool wait_for_frees(struct mw_packed *arena)
     for (int tries = 0; arena->deferred && tries < WAIT_TRIES; tries++) {
         uint64_t deferrals = arena->deferrals, ordered = arena->ordered;
         arena->settling++;
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         enum mw_settlement settlement = arena->source->wait(arena->owner);
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
         arena->settling--;
         if (settlement == MW_SETTLED)
             mw_packed_note_wait(arena, deferrals, ordered);
         if (settlement != MW_DEFERRED)
             break;
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         mw_sleep_microseconds(WAIT_PAUSE_MICROSECONDS);
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
     }
     finish_ordered(arena);
     return any;
@@ -119,11 +119,11 @@ static void detach(struct mw_packed *arena, size_t *count, size_t more, bool may
     }
     arena->stats.idle -= mw_page_bytes(arena, chosen);
     if (chosen && finish_ordered(arena)) {
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         for (; done < chosen && arena->source->unmap(arena->owner, address_of(arena, pages[done]));
              done++)
             pages[done] = arena->slots[pages[done]].handle;
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
     }
     *count += done;
     while (done < chosen)
@@ -144,9 +144,9 @@ static int attach(struct mw_packed *arena, const struct mw_span *span, size_t co
             page++;
             continue;
         }
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         status = arena->source->map(arena->owner, address_of(arena, page), handles, run);
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
         for (; status == 0 && run; run--, count--, page++) {
             arena->slots[page].handle = *handles++;
             arena->slots[page].is_mapped = true;
@@ -208,12 +208,12 @@ int mw_packed_alloc(struct mw_packed *arena, uint64_t size, uint64_t *address)
 {
     if (mw_packed_hit(arena, size, address))
         return 0;
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     mw_packed_collect_locked(arena);
     int status = place_and_back(arena, size, address, false);
     if (status == arena->source->out_of_memory && wait_for_frees(arena))
         status = place_and_back(arena, size, address, true);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return status;
 }
 
@@ -233,47 +233,47 @@ uint64_t mw_packed_evict(struct mw_packed *arena, uint64_t bytes, bool may_wait)
 
 uint64_t mw_packed_release(struct mw_packed *arena, uint64_t bytes)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     if (arena->stats.idle < bytes)
         wait_for_frees(arena);
     else
         finish_ordered(arena);
     uint64_t released = mw_packed_evict(arena, bytes, true);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return released;
 }
 
 void mw_packed_await_paging(struct mw_packed *arena)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     begin_paging(arena);
     arena->is_paging = false;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 int mw_packed_each_run(struct mw_packed *arena, int (*visit)(void *, uint64_t, size_t))
 {
     int status = 0;
 
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     begin_paging(arena);
     for (size_t page = 0, run; page < arena->page_end && status == 0; page += run + 1) {
         for (run = 0; page + run < arena->page_end && arena->slots[page + run].is_mapped;)
             run++;
         if (!run)
             continue;
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         status = visit(arena->owner, address_of(arena, page), run);
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
     }
     arena->is_paging = false;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return status;
 }
 
 void mw_packed_wipe(struct mw_packed *arena)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     begin_paging(arena);
     mw_packed_merge_recent(arena);
     for (int zone = 0; zone < MW_ZONES; zone++)
@@ -297,5 +297,5 @@ void mw_packed_wipe(struct mw_packed *arena)
     arena->idle_allowed = arena->base;
     arena->is_paging = false;
     mw_packed_evict(arena, UINT64_MAX, true);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }

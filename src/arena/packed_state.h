@@ -2,11 +2,11 @@
  * these functions need the arena's lock. */
 #pragma once
 
-#include "arena/bias.h"
 #include "arena/budget.h"
 #include "arena/packed.h"
 #include "arena/ranges.h"
 #include "base/bits.h"
+#include "base/lock.h"
 
 enum mw_span_state {
     MW_SPAN_FREE,
@@ -48,7 +48,7 @@ enum { MW_RECENT_LISTS = 64, MW_MOST_RECENT = 64, MW_IDLE_SECONDS = MW_IDLE_LIFE
  *   totals:   live, held and idle are the sums over blocks and pages; recent blocks count as idle
  */
 struct mw_packed {
-    struct mw_biased_lock lock;
+    struct mw_lock lock;
     uint64_t start, size;
     unsigned page_bits;
     unsigned settling; /* threads in a settler or in the source's wait */

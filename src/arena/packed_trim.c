@@ -9,11 +9,11 @@ enum { REGRET_WEIGHT = 8 };
 
 void mw_packed_set_cache_limit(struct mw_packed *arena, uint64_t limit)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     arena->base = arena->idle_allowed = limit;
     arena->earned = 0;
     arena->learns = false;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 void mw_packed_note_miss(struct mw_packed *arena, uint64_t bytes)
@@ -52,10 +52,10 @@ static void survey(struct mw_packed *arena)
     bool missed = arena->missed && arena->stats.idle > arena->base;
 
     arena->missed &= !missed;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     uint64_t reserved = arena->source->reserved(arena->owner);
     uint64_t lacking = missed ? arena->source->lacks_headroom(arena->owner) : 0;
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     arena->reserved = reserved;
     if (missed)
         arena->most_held = lacking ? mw_excess(arena->stats.held, lacking) : UINT64_MAX;
@@ -76,9 +76,9 @@ static void if_quiet(struct mw_packed *arena, void (*step)(struct mw_packed *))
 {
     uint64_t deferrals = arena->deferrals, ordered = arena->ordered;
 
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     bool quiet = arena->source->begin_quiet(arena->owner);
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     if (!quiet) {
         arena->busy_until_ms = arena->source->milliseconds() + MW_BUSY_PAUSE_MS;
         return;
@@ -86,9 +86,9 @@ static void if_quiet(struct mw_packed *arena, void (*step)(struct mw_packed *))
     mw_packed_note_wait(arena, deferrals, ordered);
     if (step)
         step(arena);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     arena->source->end_quiet(arena->owner);
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
 }
 
 void mw_packed_trim_after_free(struct mw_packed *arena, enum mw_settlement settlement)
@@ -114,9 +114,9 @@ void mw_packed_collect_locked(struct mw_packed *arena)
 
 void mw_packed_collect(struct mw_packed *arena)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     mw_packed_collect_locked(arena);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }
 
 /* What has been idle above the base for the whole lifetime. */
@@ -142,14 +142,14 @@ static void expire(struct mw_packed *arena)
 
 void mw_packed_expire(struct mw_packed *arena)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     arena->least_idle_in[arena->seconds++ % MW_IDLE_SECONDS] = arena->least_idle;
     arena->least_idle = arena->stats.idle;
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     uint64_t reserved = arena->source->reserved(arena->owner);
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     arena->reserved = reserved;
     if (arena->deferred || expired(arena) || surplus(arena))
         if_quiet(arena, expire);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
 }

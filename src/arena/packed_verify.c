@@ -20,7 +20,7 @@ static struct tally tally_page(const struct mw_packed *arena, size_t page,
     uint64_t end = arena->start + mw_page_bytes(arena, page + 1);
     struct tally tally = {0};
 
-    for (; *range && (*range)->entry.key < end; *range = (*range)->after) {
+    for (; *range && (*range)->node.key < end; *range = (*range)->after) {
         const struct mw_span *span = (const struct mw_span *)*range;
         if (span->state != MW_SPAN_FREE) {
             tally.is_touched = true;
@@ -32,7 +32,7 @@ static struct tally tally_page(const struct mw_packed *arena, size_t page,
             tally.is_used = true;
             tally.ends += (span->first == page) + (span->last == page);
         }
-        if (span->range.entry.key + span->range.size > end)
+        if (span->range.node.key + span->range.size > end)
             break;
         if (span->state == MW_SPAN_LIVE || span->state == MW_SPAN_SETTLING)
             census->live += span->requested;
@@ -99,10 +99,10 @@ static const char *verify(const struct mw_packed *arena)
 const char *mw_packed_verify(struct mw_packed *arena)
 {
     for (unsigned round = 0;; mw_back_off(&round)) {
-        mw_biased_lock(&arena->lock);
+        mw_lock(&arena->lock);
         bool is_paging = arena->is_paging;
         const char *broken = is_paging ? NULL : verify(arena);
-        mw_biased_unlock(&arena->lock);
+        mw_unlock(&arena->lock);
         if (!is_paging)
             return broken;
     }

@@ -81,8 +81,7 @@ static bool cut_to(struct mw_ranges *ranges, struct mw_range *range, uint64_t si
 {
     if (size == range->size)
         return true;
-    struct mw_range *rest =
-        insert_after(ranges, range, range->entry.key + size, range->size - size);
+    struct mw_range *rest = insert_after(ranges, range, range->node.key + size, range->size - size);
     if (!rest)
         return false;
     range->size = size;
@@ -101,7 +100,7 @@ bool mw_ranges_set_end(struct mw_ranges *ranges, uint64_t end)
     struct mw_range *last = ranges->last;
 
     if (last && last->is_free) {
-        last->size = end - last->entry.key;
+        last->size = end - last->node.key;
         if (!last->size)
             drop(ranges, last);
     } else if (end > ranges->end) {
@@ -117,7 +116,7 @@ struct mw_range *mw_ranges_around(const struct mw_ranges *ranges, uint64_t addre
 {
     struct mw_range *range = address < ranges->end ? ranges->last : NULL;
 
-    while (range && range->entry.key > address)
+    while (range && range->node.key > address)
         range = range->before;
     return range;
 }
@@ -200,13 +199,13 @@ const char *mw_ranges_verify(const struct mw_ranges *ranges)
     size_t count = 0, unaccounted = 0;
 
     for (const struct mw_range *range = ranges->last; range; range = range->before, count++) {
-        if (!range->size || range->entry.key + range->size != end ||
+        if (!range->size || range->node.key + range->size != end ||
             (range->before && range->before->after != range))
             return "tiled";
         if (range->is_free && range->before && range->before->is_free)
             return "merged";
         unaccounted += range->is_free && range != ranges->last;
-        end = range->entry.key;
+        end = range->node.key;
     }
     if (end != ranges->start || count != ranges->table.count)
         return "tiled";

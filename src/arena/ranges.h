@@ -10,7 +10,7 @@
  *   merged: no two neighbours are both free
  *   binned: the bins hold exactly the free ranges but the last, each in the bin of its size */
 struct mw_range {
-    struct mw_entry entry; /* keyed by address */
+    struct mw_table_node node; /* keyed by address */
     uint64_t size;
     struct mw_range *before, *after;
     struct mw_range *next_in_bin, **link_in_bin;
@@ -40,7 +40,7 @@ bool mw_ranges_set_end(struct mw_ranges *ranges, uint64_t end);
 /* Where the free space at the end begins. */
 static inline uint64_t mw_ranges_used_end(const struct mw_ranges *ranges)
 {
-    return ranges->last && ranges->last->is_free ? ranges->last->entry.key : ranges->end;
+    return ranges->last && ranges->last->is_free ? ranges->last->node.key : ranges->end;
 }
 
 /* The range that starts there, free or not, or NULL. */

@@ -20,7 +20,7 @@ static const char *add_block(const struct mw_arena *arena, const struct mw_block
                  block->in_band.next->previous != &block->in_band))
         return "indexed";
     if (block->page != (block->size <= MW_SMALL_LIMIT
-                            ? mw_table_find(&arena->pages, block->entry.key / MW_DEVICE_PAGE)
+                            ? mw_table_find(&arena->pages, block->node.key / MW_DEVICE_PAGE)
                             : NULL))
         return "paged";
 
@@ -105,8 +105,8 @@ static const char *verify(struct mw_arena *arena)
 
 const char *mw_arena_verify(struct mw_arena *arena)
 {
-    mw_biased_lock(&arena->lock);
+    mw_lock(&arena->lock);
     const char *broken = verify(arena);
-    mw_biased_unlock(&arena->lock);
+    mw_unlock(&arena->lock);
     return broken;
 }

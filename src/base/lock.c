@@ -6,6 +6,8 @@
 
 enum { SPINS = 100, YIELDS = 20, NAP_MICROSECONDS = 100 };
 
+MW_THREAD_LOCAL unsigned char mw_locks_held[MW_RANKS];
+
 void mw_back_off(unsigned *round)
 {
     if (*round >= SPINS + YIELDS) {
@@ -38,7 +40,7 @@ bool mw_lock_unless_stuck(struct mw_lock *lock)
     unsigned round = 0;
 
     for (int tries = 0; tries < 1000; tries++, mw_back_off(&round))
-        if (!atomic_exchange_explicit(&lock->held, true, memory_order_acquire))
+        if (mw_try_lock(lock))
             return true;
     return false;
 }

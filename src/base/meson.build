@@ -1,6 +1,7 @@
 base_sources = files(
   'bits.c',
   'cgroup.c',
+  'check.c',
   'elf_file.c',
   'fork_guard.c',
   'job.c',

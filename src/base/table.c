@@ -15,30 +15,30 @@ static size_t bucket_count(const struct mw_table *table)
     return table->buckets ? (size_t)1 << table->bucket_bits : 0;
 }
 
-static void link_entry(struct mw_table *table, struct mw_entry *entry)
+static void link_node(struct mw_table *table, struct mw_table_node *node)
 {
-    struct mw_entry **bucket = &table->buckets[mw_table_bucket(table, entry->key)];
+    struct mw_table_node **bucket = &table->buckets[mw_table_bucket(table, node->key)];
 
-    entry->next = *bucket;
-    *bucket = entry;
+    node->next = *bucket;
+    *bucket = node;
 }
 
 /* A failure only leaves the chains longer. */
 static void add_buckets(struct mw_table *table)
 {
-    struct mw_entry **old = table->buckets;
+    struct mw_table_node **old = table->buckets;
     size_t old_count = bucket_count(table);
     unsigned bits = old ? table->bucket_bits + 1 : FIRST_BUCKET_BITS;
-    struct mw_entry **buckets = mw_map(sizeof(void *) << bits);
+    struct mw_table_node **buckets = mw_map(sizeof(void *) << bits);
 
     if (!buckets)
         return;
     table->buckets = buckets;
     table->bucket_bits = bits;
     for (size_t i = 0; i < old_count; i++) {
-        for (struct mw_entry *entry = old[i], *next; entry; entry = next) {
-            next = entry->next;
-            link_entry(table, entry);
+        for (struct mw_table_node *node = old[i], *next; node; node = next) {
+            next = node->next;
+            link_node(table, node);
         }
     }
     mw_unmap(old, old_count * sizeof(void *));
@@ -54,9 +54,9 @@ static void add_slab(struct mw_table *table)
     table->slabs = slab;
     for (size_t at = SLAB_HEADER_SIZE; at + table->record_size <= SLAB_SIZE;
          at += table->record_size) {
-        struct mw_entry *entry = (struct mw_entry *)((char *)slab + at);
-        entry->next = table->spare;
-        table->spare = entry;
+        struct mw_table_node *node = (struct mw_table_node *)((char *)slab + at);
+        node->next = table->spare;
+        table->spare = node;
     }
 }
 
@@ -66,38 +66,37 @@ void *mw_table_add(struct mw_table *table, uint64_t key)
         add_buckets(table);
     if (!table->spare)
         add_slab(table);
-    struct mw_entry *entry = table->spare;
-    if (!entry || !table->buckets)
+    struct mw_table_node *node = table->spare;
+    if (!node || !table->buckets)
         return NULL;
-    table->spare = entry->next;
-    memset(entry, 0, table->record_size);
-    entry->key = key;
-    link_entry(table, entry);
+    table->spare = node->next;
+    memset(node, 0, table->record_size);
+    node->key = key;
+    link_node(table, node);
     table->count++;
-    return entry;
+    return node;
 }
 
 void mw_table_remove(struct mw_table *table, void *record)
 {
-    struct mw_entry *entry = record;
-    struct mw_entry **link = &table->buckets[mw_table_bucket(table, entry->key)];
+    struct mw_table_node *node = record;
+    struct mw_table_node **link = &table->buckets[mw_table_bucket(table, node->key)];
 
-    while (*link != entry)
+    while (*link != node)
         link = &(*link)->next;
-    *link = entry->next;
-    entry->next = table->spare;
-    table->spare = entry;
+    *link = node->next;
+    node->next = table->spare;
+    table->spare = node;
     table->count--;
 }
 
 void *mw_table_next(const struct mw_table *table, const void *record)
 {
-    const struct mw_entry *entry = record;
+    const struct mw_table_node *node = record;
 
-    if (entry && entry->next)
-        return entry->next;
-    for (size_t i = entry ? mw_table_bucket(table, entry->key) + 1 : 0; i < bucket_count(table);
-         i++)
+    if (node && node->next)
+        return node->next;
+    for (size_t i = node ? mw_table_bucket(table, node->key) + 1 : 0; i < bucket_count(table); i++)
         if (table->buckets[i])
             return table->buckets[i];
     return NULL;

@@ -9,8 +9,8 @@
 #include "base/compiler.h"
 
 /* The first member of every record. */
-struct mw_entry {
-    struct mw_entry *next;
+struct mw_table_node {
+    struct mw_table_node *next;
     uint64_t key;
 };
 
@@ -19,8 +19,8 @@ struct mw_table {
     size_t record_size;
     size_t count;
     unsigned bucket_bits;
-    struct mw_entry **buckets;
-    struct mw_entry *spare;
+    struct mw_table_node **buckets;
+    struct mw_table_node *spare;
     struct mw_table_slab *slabs;
 };
 
@@ -33,12 +33,12 @@ static inline size_t mw_table_bucket(const struct mw_table *table, uint64_t key)
 
 static inline void *mw_table_find(const struct mw_table *table, uint64_t key)
 {
-    struct mw_entry *entry =
+    struct mw_table_node *node =
         MW_LIKELY(table->count) ? table->buckets[mw_table_bucket(table, key)] : NULL;
 
-    while (MW_LIKELY(entry) && MW_UNLIKELY(entry->key != key))
-        entry = entry->next;
-    return entry;
+    while (MW_LIKELY(node) && MW_UNLIKELY(node->key != key))
+        node = node->next;
+    return node;
 }
 
 /* A zeroed record for a key that is not in the table, or NULL if memory has run out. */

@@ -5,8 +5,9 @@
 
 #include <stdint.h>
 
+#include "base/devices.h"
+
 enum {
-    MW_MOST_DEVICES = 16,
     MW_MOST_SITES = 1024,
     MW_MOST_FRAMES = 24,
     MW_STRING_BYTES = 128 * 1024,

@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "arena/bias.h"
-#include "base/system.h"
 #include "rig.h"
 
 enum { SLOTS = 96, THREADS = 4 };
@@ -112,74 +110,9 @@ static void invariants_hold_across_threads(void)
     assert_all_returns(rig);
 }
 
-struct contest {
-    struct mw_biased_lock lock;
-    volatile uint64_t count; /* guarded by the lock alone */
-    atomic_bool over;
-    uint64_t favourites_turns;
-};
-
-static void *take_turns_until_over(void *data)
-{
-    struct contest *contest = data;
-
-    for (; !contest->over; contest->favourites_turns++) {
-        mw_biased_lock(&contest->lock);
-        contest->count++;
-        mw_biased_unlock(&contest->lock);
-    }
-    return NULL;
-}
-
-static void ending_the_favour_keeps_threads_apart(void)
-{
-    enum { ROUNDS = 100, TURNS = 100 };
-    struct contest contest = {.lock.turns = 0};
-    pthread_t thread;
-
-    mw_biased_init(&contest.lock);
-    bool may_favour = contest.lock.may_favour;
-    pthread_create(&thread, NULL, take_turns_until_over, &contest);
-    for (int round = 0; round < ROUNDS; round++) {
-        while (may_favour && !contest.lock.favoured)
-            mw_sleep_microseconds(100);
-        if (round % 2)
-            mw_biased_lock(&contest.lock);
-        else
-            while (!mw_biased_lock_unless_stuck(&contest.lock))
-                continue;
-        for (int turn = 0; turn < TURNS; turn++)
-            contest.count++;
-        mw_biased_unlock(&contest.lock);
-    }
-    contest.over = true;
-    pthread_join(thread, NULL);
-    if (contest.count != contest.favourites_turns + (uint64_t)ROUNDS * TURNS)
-        rig_expect_nothing_broken("two threads held the lock");
-}
-
-/* As a signal handler on top of the holder would. */
-static void the_favoured_holder_cannot_enter_twice(void)
-{
-    struct mw_biased_lock lock = {.turns = 0};
-
-    mw_biased_init(&lock);
-    for (int turn = 0; turn < MW_TURNS_TO_FAVOUR; turn++) {
-        mw_biased_lock(&lock);
-        mw_biased_unlock(&lock);
-    }
-    mw_biased_lock(&lock);
-    rig_expect_nothing_broken(lock.holds_plain == lock.may_favour ? "the wrong way in" : NULL);
-    rig_expect_nothing_broken(mw_biased_lock_unless_stuck(&lock) ? "entered twice" : NULL);
-    mw_biased_unlock(&lock);
-    rig_expect_nothing_broken(mw_biased_lock_unless_stuck(&lock) ? NULL : "still locked");
-}
-
 int main(void)
 {
     invariants_hold_after_every_step();
     invariants_hold_across_threads();
-    ending_the_favour_keeps_threads_apart();
-    the_favoured_holder_cannot_enter_twice();
     return 0;
 }

@@ -27,14 +27,11 @@ static struct work work_among(size_t live_count)
 
     for (size_t i = 0; i < live_count; i++)
         live[i] = rig_alloc(rig, LIVE_SIZE);
-    /* The first round earns the lock's favour, which the larger set already has. */
-    for (int round = 0; round < 2; round++) {
-        basic_blocks = 0;
-        for (int pair = 0; pair < PAIRS; pair++) {
-            uint64_t *slot = &live[next_random(&random) % live_count];
-            rig_free(rig, *slot);
-            *slot = rig_alloc(rig, LIVE_SIZE);
-        }
+    basic_blocks = 0;
+    for (int pair = 0; pair < PAIRS; pair++) {
+        uint64_t *slot = &live[next_random(&random) % live_count];
+        rig_free(rig, *slot);
+        *slot = rig_alloc(rig, LIVE_SIZE);
     }
     work.hit = (double)basic_blocks / PAIRS;
     rig_expect_nothing_broken(rig->allocs == live_count ? NULL : "a hit reached the driver");

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 struct allocation {
-    struct mw_entry entry;
+    struct mw_table_node node;
     uint64_t size;
 };
 

@@ -43,13 +43,13 @@ Test(text, sizes_round_into_the_next_unit)
 
 static double mean_comparisons(uint64_t count, uint64_t stride)
 {
-    struct mw_table table = {.record_size = sizeof(struct mw_entry)};
+    struct mw_table table = {.record_size = sizeof(struct mw_table_node)};
     uint64_t comparisons = 0;
 
     for (uint64_t i = 0; i < count; i++)
         mw_table_add(&table, 0x7f0000000000 + i * stride);
-    for (const struct mw_entry *entry = NULL; (entry = mw_table_next(&table, entry));)
-        for (const struct mw_entry *later = entry; later; later = later->next)
+    for (const struct mw_table_node *entry = NULL; (entry = mw_table_next(&table, entry));)
+        for (const struct mw_table_node *later = entry; later; later = later->next)
             comparisons++;
     mw_table_clear(&table);
     return (double)comparisons / (double)count;

@@ -25,7 +25,7 @@ Test(ranges, freed_neighbours_serve_one_larger_request)
     mw_ranges_give(&ranges, blocks[0]);
     mw_ranges_give(&ranges, blocks[2]);
     mw_ranges_give(&ranges, blocks[1]);
-    cr_assert_eq(mw_ranges_take(&ranges, 3 * MW_MIB)->entry.key, START);
+    cr_assert_eq(mw_ranges_take(&ranges, 3 * MW_MIB)->node.key, START);
 }
 
 Test(ranges, a_hole_is_used_before_the_end_however_little_of_that_is_left)
@@ -34,7 +34,7 @@ Test(ranges, a_hole_is_used_before_the_end_however_little_of_that_is_left)
 
     cr_assert_not_null(mw_ranges_take(&ranges, MW_GIB - 101 * MW_MIB));
     mw_ranges_give(&ranges, hole);
-    cr_assert_eq(mw_ranges_take(&ranges, MW_MIB)->entry.key, START);
+    cr_assert_eq(mw_ranges_take(&ranges, MW_MIB)->node.key, START);
     cr_assert_null(mw_ranges_take(&ranges, 100 * MW_MIB));
 }
 
@@ -53,7 +53,7 @@ Test(ranges, random_use_keeps_every_invariant)
             uint64_t before = (*block)->size;
             bool resized = mw_ranges_resize(&ranges, *block, size);
             cr_assert_eq((*block)->size, resized ? size : before);
-            cr_assert_eq(mw_ranges_around(&ranges, (*block)->entry.key + GRAIN - 1), *block);
+            cr_assert_eq(mw_ranges_around(&ranges, (*block)->node.key + GRAIN - 1), *block);
         } else {
             mw_ranges_give(&ranges, *block);
             *block = NULL;

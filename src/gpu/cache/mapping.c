@@ -14,7 +14,7 @@ enum { CARDS_OF_ADDRESSES = 8, FEWEST_PAGES = 32 };
 
 static uint64_t page_size_of(const struct mw_context *context)
 {
-    return mw_piece_size(context->account);
+    return mw_piece_size(context->card);
 }
 
 static int take(void *owner, uint64_t *handles, size_t count)
@@ -22,7 +22,7 @@ static int take(void *owner, uint64_t *handles, size_t count)
     struct mw_context *context = owner;
 
     mw_thread_misses++;
-    return mw_pieces_take(context->account, handles, count);
+    return mw_pieces_take(context->card, handles, count);
 }
 
 static void give(void *owner, const uint64_t *handles, size_t count)
@@ -31,7 +31,7 @@ static void give(void *owner, const uint64_t *handles, size_t count)
     struct mw_visit visit;
 
     mw_visit_for_memory(&visit, context);
-    mw_pieces_give(context->account, handles, count);
+    mw_pieces_give(context->card, handles, count);
     mw_visit_end(&visit);
     mw_evictions++;
 }
@@ -147,7 +147,7 @@ static bool begin_quiet(void *owner)
 
 static uint64_t lacks_headroom(void *owner)
 {
-    return mw_device_upstream.lacks_headroom(&((struct mw_context *)owner)->pools[0]);
+    return mw_device_upstream.lacks_headroom(&((struct mw_context *)owner)->slots[0]);
 }
 
 static uint64_t reserved(void *owner)
@@ -156,9 +156,9 @@ static uint64_t reserved(void *owner)
 
     if (!mw_config.reserve.amount)
         return 0;
-    struct mw_usage usage = mw_account_usage(context->account);
+    struct mw_usage usage = mw_card_usage(context->card);
     uint64_t others = mw_excess(usage.live + usage.cached, mw_packed_stats(context->packed).held);
-    return mw_round_up(mw_excess(mw_reserve_of(context->account), others), page_size_of(context));
+    return mw_round_up(mw_excess(mw_reserve_of(context->card), others), page_size_of(context));
 }
 
 static const struct mw_page_source source = {
@@ -208,7 +208,7 @@ struct mw_packed *mw_packed_for(struct mw_context *context)
     static atomic_bool has_said;
     struct mw_packed *arena = context->packed;
 
-    if (arena || mw_config.arena != MW_ARENA_PACKED || !context->account || context->cannot_pack)
+    if (arena || mw_config.arena != MW_ARENA_PACKED || !context->card || context->cannot_pack)
         return arena;
     uint64_t page = page_size_of(context);
     bool has_pages = page && !(page & (page - 1));

@@ -23,7 +23,7 @@ struct mw_arena *mw_arena_on(const struct mw_context *context, int pool, int dev
                        ? pool > 0
                        : pool == 0 && (device == context->device || device == MW_EVERY_DEVICE);
 
-    return matches ? context->pools[pool].arena : NULL;
+    return matches ? context->slots[pool].arena : NULL;
 }
 
 uint64_t mw_release_cache(int device, uint64_t bytes)
@@ -31,7 +31,7 @@ uint64_t mw_release_cache(int device, uint64_t bytes)
     uint64_t released = 0;
 
     MW_EACH_CONTEXT (context) {
-        for (int pool = 0; pool < MW_POOL_COUNT && released < bytes; pool++) {
+        for (int pool = 0; pool < MW_ARENA_SLOTS && released < bytes; pool++) {
             struct mw_arena *arena = mw_arena_on(context, pool, device);
             if (!arena)
                 continue;
@@ -71,36 +71,36 @@ static uint64_t shortfall(int device, uint64_t size)
 
 /* The stock goes before the cache, since it was kept for this. A neighbour may take what is given
  * up, so a few tries must do. */
-static bool yield_stock(struct mw_retry *retry, struct mw_account *account, uint64_t lacking)
+static bool yield_stock(struct mw_retry *retry, struct mw_card *card, uint64_t lacking)
 {
-    uint64_t stock = account ? mw_reserve_stock(account) : 0;
+    uint64_t stock = card ? mw_reserve_stock(card) : 0;
 
     if (!stock || retry->yields == MOST_YIELDS)
         return false;
     if (retry->size == MW_UNKNOWN_SIZE)
         lacking = FIRST_GUESS << 2 * retry->yields;
-    else if (lacking > stock + mw_account_usage(account).cached)
+    else if (lacking > stock + mw_card_usage(card).cached)
         return false;
     retry->yields++;
-    return mw_reserve_yield(account, lacking);
+    return mw_reserve_yield(card, lacking);
 }
 
 bool mw_relieve_pressure(struct mw_retry *retry, CUresult status)
 {
     MW_KEEP_ERRNO;
 
-    mw_limit_settle();
+    mw_limit_end_claim();
     if (status != CUDA_ERROR_OUT_OF_MEMORY) {
         mw_note_status(status);
         return false;
     }
     int device = mw_device_meant(retry->device);
-    struct mw_account *account = mw_account_of(device);
+    struct mw_card *card = mw_card_of(device);
     uint64_t lacking = shortfall(device, retry->size);
-    if (!lacking || (account && retry->size > mw_limit_of(account)))
+    if (!lacking || (card && retry->size > mw_limit_of(card)))
         return false;
-    uint64_t over_limit = account ? mw_excess(retry->size, mw_limit_room(account)) : 0;
-    if (!over_limit && yield_stock(retry, account, lacking))
+    uint64_t over_limit = card ? mw_excess(retry->size, mw_limit_room(card)) : 0;
+    if (!over_limit && yield_stock(retry, card, lacking))
         return true;
 
     lacking = mw_max(lacking, over_limit);
@@ -122,11 +122,11 @@ bool mw_relieve_pressure(struct mw_retry *retry, CUresult status)
 static CUresult repeat(const struct mw_call *call, int device, uint64_t size)
 {
     struct mw_retry retry = mw_retry_on(device, size);
-    struct mw_account *account = size ? mw_account_of(mw_device_meant(device)) : NULL;
+    struct mw_card *card = size ? mw_card_of(mw_device_meant(device)) : NULL;
     CUresult status;
 
     do
-        status = mw_begin_allocation(account, mw_growth_by(call, account, size))
+        status = mw_begin_allocation(card, mw_growth_by(call, card, size))
                      ? mw_driver_call(call)
                      : CUDA_ERROR_OUT_OF_MEMORY;
     while (mw_should_retry(&retry, status));

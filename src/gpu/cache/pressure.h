@@ -7,16 +7,8 @@
  */
 #pragma once
 
-#include <memweir.h>
-
+#include "base/devices.h"
 #include "gpu/driver/driver.h"
-
-/* In place of a device ordinal. */
-enum {
-    MW_EVERY_DEVICE = MEMWEIR_ALL_DEVICES,
-    MW_PINNED_HOST = MEMWEIR_PINNED_HOST,
-    MW_CURRENT_DEVICE = -100,
-};
 
 #define MW_UNKNOWN_SIZE UINT64_C(0)
 

@@ -13,7 +13,7 @@ MW_THREAD_LOCAL unsigned mw_thread_misses;
 
 static struct mw_context *context_of(void *owner)
 {
-    return ((struct mw_pool *)owner)->context;
+    return ((struct mw_arena_slot *)owner)->context;
 }
 
 static int evict_with(int (*free_really)(void *, uint64_t), void *owner, uint64_t address)
@@ -42,7 +42,7 @@ static void end_quiet(void *owner)
 static int device_alloc(void *owner, uint64_t size, uint64_t *address)
 {
     mw_thread_misses++;
-    if (!mw_begin_allocation(context_of(owner)->account, size))
+    if (!mw_begin_allocation(context_of(owner)->card, size))
         return mw_refusal();
     return MW_REAL(cuMemAlloc_v2)(address, size);
 }
@@ -52,7 +52,7 @@ static int device_free(void *owner, uint64_t address)
     CUresult status = mw_note_status(MW_REAL(cuMemFree_v2)(address));
 
     if (status == CUDA_SUCCESS && mw_config.reserve.amount)
-        mw_reserve_balance(context_of(owner)->account);
+        mw_reserve_balance(context_of(owner)->card);
     return status;
 }
 
@@ -72,9 +72,9 @@ static uint64_t device_lacks_headroom(void *owner)
 
     if (!mw_context_memory(context_of(owner), &available, &total))
         return 0;
-    const struct mw_account *account = context_of(owner)->account;
+    const struct mw_card *card = context_of(owner)->card;
     return mw_excess(mw_min(total / 16, MOST_HEADROOM),
-                     available + (account ? mw_reserve_stock(account) : 0));
+                     available + (card ? mw_reserve_stock(card) : 0));
 }
 
 const struct mw_upstream mw_device_upstream = {
@@ -111,7 +111,7 @@ int mw_pinned_alloc_really(unsigned kind, void **out, size_t size)
 
 static int pinned_alloc(void *owner, uint64_t size, uint64_t *address)
 {
-    unsigned kind = (unsigned)((struct mw_pool *)owner - &context_of(owner)->pools[1]);
+    unsigned kind = (unsigned)((struct mw_arena_slot *)owner - &context_of(owner)->slots[1]);
     void *pointer = NULL;
     CUresult status = mw_pinned_alloc_really(kind, &pointer, size);
 

@@ -1,4 +1,4 @@
-/* The driver, as the arenas see it. The owner is a struct mw_pool. */
+/* The driver, as the arenas see it. The owner is a struct mw_arena_slot. */
 #pragma once
 
 #include "arena/arena.h"

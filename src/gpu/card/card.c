@@ -17,7 +17,7 @@ enum { STACKS_FOR_A_PEAK = 32, MOST_STACKS_OWED = 2048 };
 /* Longer than the driver takes for an allocation. */
 enum { PAUSE_MICROSECONDS = 5000 };
 
-static struct mw_account accounts[MW_MOST_DEVICES];
+static struct mw_card cards[MW_MOST_DEVICES];
 
 static void describe_card(int device, struct mw_device *entry)
 {
@@ -36,9 +36,9 @@ static void describe_card(int device, struct mw_device *entry)
     mw_copy_text(entry->uuid, sizeof entry->uuid, text.chars);
 }
 
-static MW_COLD struct mw_account *open_account(int device)
+static MW_COLD struct mw_card *open_card(int device)
 {
-    struct mw_account *account = &accounts[device];
+    struct mw_card *card = &cards[device];
     struct mw_record *record = mw_own_record();
     struct mw_device entry = {.ordinal = (uint64_t)device};
     size_t capacity;
@@ -49,43 +49,43 @@ static MW_COLD struct mw_account *open_account(int device)
     describe_card(device, &entry);
 
     mw_lock(&mw_record_lock);
-    bool is_new = !account->is_open;
+    bool is_new = !card->is_open;
     if (is_new) {
-        account->device = device;
-        account->capacity = capacity;
-        account->slot = record->device_count++;
-        record->devices[account->slot] = entry;
-        account->is_open = true;
+        card->device = device;
+        card->capacity = capacity;
+        card->slot = record->device_count++;
+        record->devices[card->slot] = entry;
+        card->is_open = true;
     }
     mw_unlock(&mw_record_lock);
     if (is_new) {
         mw_recorder_note_news();
         mw_timer_start();
     }
-    return account;
+    return card;
 }
 
-struct mw_account *mw_account_of(int device)
+struct mw_card *mw_card_of(int device)
 {
     if (device < 0 || device >= MW_MOST_DEVICES || !mw_gpu_is_tracked())
         return NULL;
-    return MW_LIKELY(accounts[device].is_open) ? &accounts[device] : open_account(device);
+    return MW_LIKELY(cards[device].is_open) ? &cards[device] : open_card(device);
 }
 
-struct mw_account *mw_next_account(const struct mw_account *account)
+struct mw_card *mw_next_card(const struct mw_card *card)
 {
-    for (int i = account ? account->device + 1 : 0; i < MW_MOST_DEVICES && mw_gpu_is_tracked(); i++)
-        if (accounts[i].is_open)
-            return &accounts[i];
+    for (int i = card ? card->device + 1 : 0; i < MW_MOST_DEVICES && mw_gpu_is_tracked(); i++)
+        if (cards[i].is_open)
+            return &cards[i];
     return NULL;
 }
 
-struct mw_usage mw_account_usage(const struct mw_account *account)
+struct mw_usage mw_card_usage(const struct mw_card *card)
 {
-    struct mw_usage usage = {.live = account->outside};
+    struct mw_usage usage = {.live = card->outside};
 
     MW_EACH_CONTEXT (context) {
-        if (context->device != account->device)
+        if (context->device != card->device)
             continue;
         struct mw_arena_stats stats = mw_device_stats(context);
         usage.live += stats.live;
@@ -98,147 +98,147 @@ struct mw_usage mw_account_usage(const struct mw_account *account)
     return usage;
 }
 
-bool mw_account_survey(struct mw_account *account, size_t *available)
+bool mw_card_survey(struct mw_card *card, size_t *available)
 {
     size_t total;
 
     MW_EACH_CONTEXT (context) {
-        if (context->device != account->device || !mw_context_memory(context, available, &total))
+        if (context->device != card->device || !mw_context_memory(context, available, &total))
             continue;
-        struct mw_usage usage = mw_account_usage(account);
-        mw_lock(&account->lock);
-        account->uncounted =
-            mw_excess(total, *available + usage.live + usage.cached + mw_reserve_stock(account));
-        if (!account->is_surveyed)
-            account->first_uncounted = account->uncounted;
-        account->is_surveyed = true;
-        mw_unlock(&account->lock);
+        struct mw_usage usage = mw_card_usage(card);
+        mw_lock(&card->lock);
+        card->uncounted =
+            mw_excess(total, *available + usage.live + usage.cached + mw_reserve_stock(card));
+        if (!card->is_surveyed)
+            card->first_uncounted = card->uncounted;
+        card->is_surveyed = true;
+        mw_unlock(&card->lock);
         return true;
     }
     return false;
 }
 
-uint64_t mw_account_usual_overhead(const struct mw_account *account)
+uint64_t mw_card_usual_overhead(const struct mw_card *card)
 {
-    return mw_min(account->first_uncounted, mw_min(768 * MW_MIB, account->capacity / 8));
+    return mw_min(card->first_uncounted, mw_min(768 * MW_MIB, card->capacity / 8));
 }
 
-void mw_account_note_context(struct mw_context *context)
+void mw_card_note_context(struct mw_context *context)
 {
-    struct mw_account *account = mw_account_of(context->device);
+    struct mw_card *card = mw_card_of(context->device);
 
-    context->account = account;
+    context->card = card;
     if (mw_config.stacks == MW_STACKS_ALL)
         context->requests_to_note = 1;
-    if (account && !account->is_surveyed)
-        mw_account_survey(account, &(size_t){0});
-    if (account)
-        mw_limit_measure(account, true);
+    if (card && !card->is_surveyed)
+        mw_card_survey(card, &(size_t){0});
+    if (card)
+        mw_limit_measure(card, true);
 }
 
-void mw_account_watch_requests(const struct mw_account *account, unsigned count)
+void mw_card_watch_requests(const struct mw_card *card, unsigned count)
 {
     MW_EACH_CONTEXT (context)
-        if (context->device == account->device && context->requests_to_note < MOST_STACKS_OWED)
+        if (context->device == card->device && context->requests_to_note < MOST_STACKS_OWED)
             context->requests_to_note += count;
 }
 
 /* A forward pass climbs layer by layer, just as a leak does step by step. So it is one round until
  * the thread is seen outside the model, and so are the other long calls of a framework. */
-static bool begins_round(const struct mw_account *account, uint32_t traits,
-                         const struct mw_usage *usage, uint64_t level_before)
+static bool begins_round(const struct mw_card *card, uint32_t traits, const struct mw_usage *usage,
+                         uint64_t level_before)
 {
     if (traits & (MW_IN_OPTIMIZER | MW_IN_LOADING | MW_BORROWED))
         return false;
     if (traits & MW_IN_MODEL)
-        return !account->in_model;
-    return usage->launches != account->launches || level_before < account->level ||
-           mw_microseconds() - account->noted_us >= PAUSE_MICROSECONDS;
+        return !card->in_model;
+    return usage->launches != card->launches || level_before < card->level ||
+           mw_microseconds() - card->noted_us >= PAUSE_MICROSECONDS;
 }
 
-static void note_history(struct mw_account *account, const struct mw_usage *usage, uint64_t size,
+static void note_history(struct mw_card *card, const struct mw_usage *usage, uint64_t size,
                          uint32_t site)
 {
     uint32_t traits = mw_own_record()->sites[site].traits;
     uint64_t now = mw_elapsed_ms(), before = mw_excess(usage->live, size);
-    struct mw_site_history *history = &account->sites[site];
+    struct mw_site_history *history = &card->sites[site];
 
-    if (!account->round)
-        account->first_ms = now;
-    account->round += !account->round || begins_round(account, traits, usage, before);
-    account->in_model = (traits & (MW_IN_MODEL | MW_BORROWED)) == MW_IN_MODEL;
-    mw_trend_add(&account->trend, now, before, account->round);
+    if (!card->round)
+        card->first_ms = now;
+    card->round += !card->round || begins_round(card, traits, usage, before);
+    card->in_model = (traits & (MW_IN_MODEL | MW_BORROWED)) == MW_IN_MODEL;
+    mw_trend_add(&card->trend, now, before, card->round);
     if (!history->rounds)
         history->first_ms = now;
-    history->rounds += history->last_round != account->round;
-    history->last_round = account->round;
-    account->launches = usage->launches;
-    account->level = usage->live;
-    account->noted_us = mw_microseconds();
+    history->rounds += history->last_round != card->round;
+    history->last_round = card->round;
+    card->launches = usage->launches;
+    card->level = usage->live;
+    card->noted_us = mw_microseconds();
 }
 
-static void publish(struct mw_account *account, const struct mw_usage *usage)
+static void publish(struct mw_card *card, const struct mw_usage *usage)
 {
     struct mw_record *record = mw_own_record();
     uint64_t now = mw_elapsed_ms(), highest = mw_max(usage->live, usage->arena_peak);
-    struct mw_sample sample = {now, usage->live, usage->cached + mw_reserve_stock(account),
-                               account->uncounted, 0};
+    struct mw_sample sample = {now, usage->live, usage->cached + mw_reserve_stock(card),
+                               card->uncounted, 0};
 
-    if (highest > account->peak) {
-        sample.peak = account->peak = highest;
-        account->peak_ms = now;
+    if (highest > card->peak) {
+        sample.peak = card->peak = highest;
+        card->peak_ms = now;
     }
     mw_lock(&mw_record_lock);
-    struct mw_device *entry = &record->devices[account->slot];
+    struct mw_device *entry = &record->devices[card->slot];
     entry->live = usage->live;
     entry->cached = sample.cached;
-    entry->peak = account->peak;
-    entry->peak_ms = account->peak_ms;
+    entry->peak = card->peak;
+    entry->peak_ms = card->peak_ms;
     entry->requests = usage->requests;
     entry->hits = usage->hits;
     if (mw_config.record)
-        mw_timeline_add(&record->timelines[account->slot], sample);
+        mw_timeline_add(&record->timelines[card->slot], sample);
     mw_unlock(&mw_record_lock);
 }
 
-void mw_account_publish(struct mw_account *account)
+void mw_card_publish(struct mw_card *card)
 {
-    struct mw_usage usage = mw_account_usage(account);
+    struct mw_usage usage = mw_card_usage(card);
 
-    if (!mw_lock_unless_stuck(&account->lock))
+    if (!mw_lock_unless_stuck(&card->lock))
         return;
-    publish(account, &usage);
-    mw_unlock(&account->lock);
+    publish(card, &usage);
+    mw_unlock(&card->lock);
 }
 
-uint32_t mw_account_note_allocation(struct mw_account *account, uint64_t size, bool from_driver)
+uint32_t mw_card_note_allocation(struct mw_card *card, uint64_t size, bool from_driver)
 {
     uint32_t site = mw_config.stacks == MW_STACKS_OFF ? 0 : mw_site_here();
-    struct mw_usage usage = mw_account_usage(account);
+    struct mw_usage usage = mw_card_usage(card);
 
-    mw_lock(&account->lock);
-    bool is_peak = usage.live > account->peak;
-    note_history(account, &usage, size, site);
+    mw_lock(&card->lock);
+    bool is_peak = usage.live > card->peak;
+    note_history(card, &usage, size, site);
     if (is_peak || mw_config.record)
-        publish(account, &usage);
-    mw_unlock(&account->lock);
+        publish(card, &usage);
+    mw_unlock(&card->lock);
 
     if (is_peak && from_driver)
-        mw_account_watch_requests(account, STACKS_FOR_A_PEAK);
-    mw_failure_note_success(account, size, site);
+        mw_card_watch_requests(card, STACKS_FOR_A_PEAK);
+    mw_failure_note_success(card, size, site);
     return site;
 }
 
-void mw_account_note_launch(struct mw_account *account)
+void mw_card_note_launch(struct mw_card *card)
 {
-    if (account->in_model && !mw_thread_is_in_model())
-        account->in_model = false;
+    if (card->in_model && !mw_thread_is_in_model())
+        card->in_model = false;
     /* On the program's own thread, where the context cannot be ending. */
-    if (account->wants_survey && !(mw_bypass & MW_BYPASS_CAPTURES) &&
-        atomic_exchange(&account->wants_survey, false)) {
+    if (card->wants_survey && !(mw_bypass & MW_BYPASS_CAPTURES) &&
+        atomic_exchange(&card->wants_survey, false)) {
         if (mw_config.record)
-            mw_account_survey(account, &(size_t){0});
-        mw_limit_measure(account, false);
-        mw_reserve_balance(account);
+            mw_card_survey(card, &(size_t){0});
+        mw_limit_measure(card, false);
+        mw_reserve_balance(card);
     }
 }

@@ -5,8 +5,8 @@
 #include "record/record.h"
 #include "verdict/trend.h"
 
-/* Locks nest in this order: the tally's, then an arena's or an account's, then the record's. */
-struct mw_account {
+/* Locks nest in this order: the tally's, then an arena's or a card's, then the record's. */
+struct mw_card {
     int device;
     unsigned slot; /* in the record */
     uint64_t capacity;
@@ -18,7 +18,7 @@ struct mw_account {
     atomic_uint waiters;        /* threads in --oom-wait */
     atomic_bool is_open;
 
-    /* Reasons for a launch to call mw_account_note_launch(). */
+    /* Reasons for a launch to call mw_card_note_launch(). */
     atomic_bool in_model, wants_survey;
 
     struct mw_lock lock; /* guards the rest */
@@ -39,38 +39,37 @@ struct mw_account {
 };
 
 /* NULL for a device that cannot be tracked. The first call for a device makes driver calls. */
-struct mw_account *mw_account_of(int device);
+struct mw_card *mw_card_of(int device);
 
-/* The next account that has been opened. Start with NULL. */
-struct mw_account *mw_next_account(const struct mw_account *account);
+/* The next card that has been opened. Start with NULL. */
+struct mw_card *mw_next_card(const struct mw_card *card);
 
-#define MW_EACH_ACCOUNT(account)                                           \
-    for (struct mw_account * (account) = mw_next_account(NULL); (account); \
-         (account) = mw_next_account(account))
+#define MW_EACH_CARD(card) \
+    for (struct mw_card * (card) = mw_next_card(NULL); (card); (card) = mw_next_card(card))
 
 struct mw_usage {
     uint64_t live, cached;
     uint64_t requests, hits, launches;
     uint64_t arena_peak;
 };
-struct mw_usage mw_account_usage(const struct mw_account *account);
+struct mw_usage mw_card_usage(const struct mw_card *card);
 
 /* Asks the driver how much of the card is in use. False if it does not say. */
-bool mw_account_survey(struct mw_account *account, size_t *available);
+bool mw_card_survey(struct mw_card *card, size_t *available);
 
 /* A guess at the overhead, from what was not counted at the start. */
-uint64_t mw_account_usual_overhead(const struct mw_account *account);
+uint64_t mw_card_usual_overhead(const struct mw_card *card);
 
 /* For a context that has just been made. */
-void mw_account_note_context(struct mw_context *context);
+void mw_card_note_context(struct mw_context *context);
 
 /* After an allocation that is already counted. Returns its call site. Hold no lock. */
-uint32_t mw_account_note_allocation(struct mw_account *account, uint64_t size, bool from_driver);
+uint32_t mw_card_note_allocation(struct mw_card *card, uint64_t size, bool from_driver);
 
 /* Sends the device's next requests past the fast path, so that they are noted. */
-void mw_account_watch_requests(const struct mw_account *account, unsigned count);
+void mw_card_watch_requests(const struct mw_card *card, unsigned count);
 
-void mw_account_note_launch(struct mw_account *account);
+void mw_card_note_launch(struct mw_card *card);
 
 /* Brings the device's figures and timeline in the record up to date. */
-void mw_account_publish(struct mw_account *account);
+void mw_card_publish(struct mw_card *card);

@@ -26,27 +26,26 @@ static uint64_t limit_for(uint64_t capacity)
                                   : capacity;
 }
 
-uint64_t mw_limit_of(const struct mw_account *account)
+uint64_t mw_limit_of(const struct mw_card *card)
 {
-    return limit_for(account->capacity);
+    return limit_for(card->capacity);
 }
 
-static uint64_t counted_by(const struct mw_account *account)
+static uint64_t counted_by(const struct mw_card *card)
 {
-    struct mw_usage usage = mw_account_usage(account);
+    struct mw_usage usage = mw_card_usage(card);
 
-    return usage.live + usage.cached + mw_outside_pools_idle(account);
+    return usage.live + usage.cached + mw_outside_pools_idle(card);
 }
 
-uint64_t mw_limit_room(struct mw_account *account)
+uint64_t mw_limit_room(struct mw_card *card)
 {
     if (!mw_config.limit.amount)
         return UINT64_MAX;
-    return mw_excess(mw_limit_of(account), counted_by(account) + account->overhead) &
-           -MW_DEVICE_PAGE;
+    return mw_excess(mw_limit_of(card), counted_by(card) + card->overhead) & -MW_DEVICE_PAGE;
 }
 
-void mw_limit_settle(void)
+void mw_limit_end_claim(void)
 {
     if (MW_LIKELY(!claimed_under))
         return;
@@ -54,20 +53,20 @@ void mw_limit_settle(void)
     claimed_under = NULL;
 }
 
-bool mw_limit_claim(struct mw_account *account, uint64_t bytes)
+bool mw_limit_claim(struct mw_card *card, uint64_t bytes)
 {
-    if (MW_LIKELY(!mw_config.limit.amount) || !account || !bytes)
+    if (MW_LIKELY(!mw_config.limit.amount) || !card || !bytes)
         return true;
-    struct ceiling *ceiling = &ceilings[account->device];
+    struct ceiling *ceiling = &ceilings[card->device];
     uint64_t deadline = mw_milliseconds() + LONGEST_CONTENTION_MS;
 
-    mw_limit_settle();
-    if (bytes > account->capacity)
+    mw_limit_end_claim();
+    if (bytes > card->capacity)
         return false;
     bytes = mw_round_up(bytes, MW_DEVICE_PAGE);
     for (unsigned round = 0;; mw_back_off(&round)) {
         /* A claim ends only after its memory is counted, so neither reading can miss it. */
-        uint64_t others = atomic_fetch_add(&ceiling->claimed, bytes), room = mw_limit_room(account);
+        uint64_t others = atomic_fetch_add(&ceiling->claimed, bytes), room = mw_limit_room(card);
         if (others + bytes <= room) {
             claimed_under = ceiling;
             claimed_bytes = bytes;
@@ -80,7 +79,7 @@ bool mw_limit_claim(struct mw_account *account, uint64_t bytes)
     }
 }
 
-static void use_answer(struct mw_account *account, struct ceiling *ceiling, uint64_t counted)
+static void use_answer(struct mw_card *card, struct ceiling *ceiling, uint64_t counted)
 {
     const struct mw_nvml_process *self = ceiling->own_pid
                                              ? mw_nvml_listed(ceiling->query, ceiling->own_pid)
@@ -91,31 +90,31 @@ static void use_answer(struct mw_account *account, struct ceiling *ceiling, uint
     if (!self || counted != ceiling->counted || self->bytes < counted)
         return;
     ceiling->own_pid = self->pid;
-    account->overhead = self->bytes - counted;
+    card->overhead = self->bytes - counted;
 }
 
-void mw_limit_measure(struct mw_account *account, bool has_new_context)
+void mw_limit_measure(struct mw_card *card, bool has_new_context)
 {
-    struct ceiling *ceiling = &ceilings[account->device];
+    struct ceiling *ceiling = &ceilings[card->device];
 
-    if (!mw_config.limit.amount || account->managed || !mw_try_lock(&ceiling->lock))
+    if (!mw_config.limit.amount || card->managed || !mw_try_lock(&ceiling->lock))
         return;
-    uint64_t now = mw_milliseconds(), counted = counted_by(account) + mw_reserve_stock(account);
+    uint64_t now = mw_milliseconds(), counted = counted_by(card) + mw_reserve_stock(card);
     if (!ceiling->query)
         ceiling->query = mw_map(sizeof *ceiling->query);
     if (ceiling->query && (has_new_context || now >= ceiling->asked_ms + QUERY_PERIOD_MS)) {
-        mw_nvml_ask(ceiling->query, account);
+        mw_nvml_ask(ceiling->query, card);
         ceiling->awaits_answer = true;
         ceiling->asked_ms = now;
         ceiling->counted = counted;
     }
     if (ceiling->awaits_answer &&
         mw_nvml_await(ceiling->query, has_new_context ? LONGEST_QUERY_MS : 0))
-        use_answer(account, ceiling, counted);
+        use_answer(card, ceiling, counted);
 
     /* Without NVML, only a card that was otherwise empty shows what the context took. */
-    if (!ceiling->own_pid && mw_account_usual_overhead(account) == account->first_uncounted)
-        account->overhead = account->first_uncounted;
+    if (!ceiling->own_pid && mw_card_usual_overhead(card) == card->first_uncounted)
+        card->overhead = card->first_uncounted;
     mw_unlock(&ceiling->lock);
 }
 

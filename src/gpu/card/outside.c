@@ -9,7 +9,7 @@
 #include "gpu/watch/failure.h"
 
 struct counted {
-    struct mw_entry entry;
+    struct mw_table_node node;
     uint64_t size;
     const struct mw_context *context; /* NULL unless it ends with that */
     enum mw_outside_kind kind;
@@ -24,71 +24,70 @@ static struct ledger {
 } ledgers[MW_MOST_DEVICES];
 
 /* Returns whether that made more memory count than ever before. */
-static bool enter(struct mw_account *account, const struct counted *block)
+static bool enter(struct mw_card *card, const struct counted *block)
 {
-    struct ledger *ledger = &ledgers[account->device];
+    struct ledger *ledger = &ledgers[card->device];
 
     mw_lock(&ledger->lock);
     ledger->blocks.record_size = sizeof *block;
-    struct counted *entered = mw_table_find(&ledger->blocks, block->entry.key);
+    struct counted *entered = mw_table_find(&ledger->blocks, block->node.key);
     if (entered) {
         /* A graph or a library that memweir cannot see has freed the last one there. */
-        account->outside -= entered->size;
-        account->managed -= entered->kind == MW_MANAGED ? entered->size : 0;
+        card->outside -= entered->size;
+        card->managed -= entered->kind == MW_MANAGED ? entered->size : 0;
     } else {
-        entered = mw_table_add(&ledger->blocks, block->entry.key);
+        entered = mw_table_add(&ledger->blocks, block->node.key);
     }
     if (entered) {
         *entered =
-            (struct counted){entered->entry, block->size, block->context, block->kind, block->site};
-        account->outside += block->size;
-        account->managed += block->kind == MW_MANAGED ? block->size : 0;
+            (struct counted){entered->node, block->size, block->context, block->kind, block->site};
+        card->outside += block->size;
+        card->managed += block->kind == MW_MANAGED ? block->size : 0;
     }
-    bool is_peak = account->outside > ledger->peak;
-    ledger->peak = mw_max(ledger->peak, account->outside);
+    bool is_peak = card->outside > ledger->peak;
+    ledger->peak = mw_max(ledger->peak, card->outside);
     mw_unlock(&ledger->lock);
     return is_peak;
 }
 
-static void remove_block(struct mw_account *account, struct counted *block)
+static void remove_block(struct mw_card *card, struct counted *block)
 {
-    account->outside -= block->size;
-    account->managed -= block->kind == MW_MANAGED ? block->size : 0;
-    mw_table_remove(&ledgers[account->device].blocks, block);
+    card->outside -= block->size;
+    card->managed -= block->kind == MW_MANAGED ? block->size : 0;
+    mw_table_remove(&ledgers[card->device].blocks, block);
 }
 
-static bool take(struct mw_account *account, uint64_t key, struct counted *taken)
+static bool take(struct mw_card *card, uint64_t key, struct counted *taken)
 {
-    struct ledger *ledger = &ledgers[account->device];
+    struct ledger *ledger = &ledgers[card->device];
 
-    if (!account->outside)
+    if (!card->outside)
         return false;
     mw_lock(&ledger->lock);
     struct counted *block = mw_table_find(&ledger->blocks, key);
     if (block) {
         *taken = *block;
-        remove_block(account, block);
+        remove_block(card, block);
     }
     mw_unlock(&ledger->lock);
     return block;
 }
 
-void mw_outside_add(struct mw_account *account, uint64_t key, uint64_t size,
-                    enum mw_outside_kind kind)
+void mw_outside_add(struct mw_card *card, uint64_t key, uint64_t size, enum mw_outside_kind kind)
 {
-    struct ledger *ledger = &ledgers[account->device];
+    struct ledger *ledger = &ledgers[card->device];
     const struct mw_context *context =
         kind == MW_MANAGED || kind == MW_ARRAY ? mw_current_context() : NULL;
-    bool is_peak = enter(account, &(struct counted){{NULL, key}, size, context, kind, 0});
+    bool is_peak = enter(card, &(struct counted){{NULL, key}, size, context, kind, 0});
 
-    mw_end_allocation(account);
+    mw_end_allocation(card);
     /* PyTorch creates all the pieces of a segment before it maps one, and only then has it. */
     mw_thread_was_refused &= kind == MW_PHYSICAL;
     /* Below its peak, a pool answers about as fast as the cache does. */
     if (kind == MW_POOLED && !is_peak && mw_config.stacks != MW_STACKS_ALL &&
-        !mw_failure_is_open(account))
+        !mw_failure_is_open(card))
         return;
-    uint32_t site = mw_account_note_allocation(account, size, true);
+    uint32_t site = mw_card_note_allocation(card, size, true);
     mw_lock(&ledger->lock);
     struct counted *block = mw_table_find(&ledger->blocks, key);
     if (block)
@@ -96,9 +95,9 @@ void mw_outside_add(struct mw_account *account, uint64_t key, uint64_t size,
     mw_unlock(&ledger->lock);
 }
 
-void mw_outside_drop(struct mw_account *account, uint64_t key)
+void mw_outside_drop(struct mw_card *card, uint64_t key)
 {
-    take(account, key, &(struct counted){0});
+    take(card, key, &(struct counted){0});
 }
 
 CUresult mw_outside_free(const struct mw_call *free_call)
@@ -107,15 +106,14 @@ CUresult mw_outside_free(const struct mw_call *free_call)
     struct counted taken;
 
     /* The record goes first, because another thread may be given the address at once. */
-    MW_EACH_ACCOUNT(account)
-    {
-        if (pointer & 1 || !take(account, pointer, &taken))
+    MW_EACH_CARD (card) {
+        if (pointer & 1 || !take(card, pointer, &taken))
             continue;
         CUresult status = mw_driver_call(free_call);
         if (status != CUDA_SUCCESS)
-            enter(account, &taken);
+            enter(card, &taken);
         else if (taken.kind != MW_POOLED)
-            mw_reserve_balance(account);
+            mw_reserve_balance(card);
         return status;
     }
     return mw_driver_call(free_call);
@@ -123,23 +121,23 @@ CUresult mw_outside_free(const struct mw_call *free_call)
 
 void mw_outside_forget(const struct mw_context *context)
 {
-    struct mw_account *account = context->account;
+    struct mw_card *card = context->card;
 
-    if (!account || !account->outside)
+    if (!card || !card->outside)
         return;
-    struct ledger *ledger = &ledgers[account->device];
+    struct ledger *ledger = &ledgers[card->device];
     mw_lock(&ledger->lock);
     for (struct counted *block = mw_table_next(&ledger->blocks, NULL), *next; block; block = next) {
         next = mw_table_next(&ledger->blocks, block);
         if (block->context == context)
-            remove_block(account, block);
+            remove_block(card, block);
     }
     mw_unlock(&ledger->lock);
 }
 
-void mw_outside_each(const struct mw_account *account, mw_block_visitor *visit, void *data)
+void mw_outside_each(const struct mw_card *card, mw_block_visitor *visit, void *data)
 {
-    struct ledger *ledger = &ledgers[account->device];
+    struct ledger *ledger = &ledgers[card->device];
 
     if (!mw_lock_unless_stuck(&ledger->lock))
         return;
@@ -153,10 +151,10 @@ CUresult mw_outside_alloc(const struct mw_call *call, int device, uint64_t size,
 {
     device = mw_device_meant(device);
     CUresult status = mw_call_with_retry(call, device, size);
-    struct mw_account *account = status == CUDA_SUCCESS && size ? mw_account_of(device) : NULL;
+    struct mw_card *card = status == CUDA_SUCCESS && size ? mw_card_of(device) : NULL;
 
-    if (account)
-        mw_outside_add(account, *(uint64_t *)call->arguments[0], size, kind);
+    if (card)
+        mw_outside_add(card, *(uint64_t *)call->arguments[0], size, kind);
     return status;
 }
 

@@ -86,30 +86,30 @@ static uint64_t idle_in(void *pool)
     return mw_excess(reserved, used);
 }
 
-uint64_t mw_outside_pools_idle(const struct mw_account *account)
+uint64_t mw_outside_pools_idle(const struct mw_card *card)
 {
     struct mw_visit visit;
     void *pool = NULL;
 
-    if (!is_used[account->device] || !mw_visit_device(&visit, account->device))
+    if (!is_used[card->device] || !mw_visit_device(&visit, card->device))
         return 0;
-    MW_DRIVER(cuDeviceGetDefaultMemPool)(&pool, account->device);
+    MW_DRIVER(cuDeviceGetDefaultMemPool)(&pool, card->device);
     uint64_t idle = idle_in(pool);
     queries++;
     for (size_t i = 0; i < MW_COUNT(pools); i++)
-        if (pools[i].device == account->device)
+        if (pools[i].device == card->device)
             idle += idle_in(pools[i].handle);
     queries--;
     mw_visit_end(&visit);
     return idle;
 }
 
-uint64_t mw_growth_by(const struct mw_call *call, const struct mw_account *account, uint64_t size)
+uint64_t mw_growth_by(const struct mw_call *call, const struct mw_card *card, uint64_t size)
 {
     bool is_pooled = names_pool(call) || call->id == MW_ID_cuMemAllocAsync ||
                      call->id == MW_ID_cuMemAllocAsync_ptsz;
 
-    return is_pooled && account && mw_config.limit.amount
-               ? mw_excess(size, mw_outside_pools_idle(account))
+    return is_pooled && card && mw_config.limit.amount
+               ? mw_excess(size, mw_outside_pools_idle(card))
                : size;
 }

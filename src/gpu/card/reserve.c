@@ -21,30 +21,30 @@ static struct stock {
     size_t capacity;
 } stocks[MW_MOST_DEVICES];
 
-static CUmemAllocationProp properties_for(const struct mw_account *account)
+static CUmemAllocationProp properties_for(const struct mw_card *card)
 {
     return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, account->device}};
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, card->device}};
 }
 
-static int attribute_of(const struct mw_account *account, int attribute)
+static int attribute_of(const struct mw_card *card, int attribute)
 {
     int value = 0;
 
-    MW_INSIST(MW_DRIVER(cuDeviceGetAttribute)(&value, attribute, account->device));
+    MW_INSIST(MW_DRIVER(cuDeviceGetAttribute)(&value, attribute, card->device));
     return value;
 }
 
-static struct stock *stock_of(const struct mw_account *account)
+static struct stock *stock_of(const struct mw_card *card)
 {
-    struct stock *stock = &stocks[account->device];
-    CUmemAllocationProp properties = properties_for(account);
+    struct stock *stock = &stocks[card->device];
+    CUmemAllocationProp properties = properties_for(card);
     size_t size = 0;
 
     if (stock->piece_size)
         return stock;
     stock->is_virtual =
-        attribute_of(account, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) &&
+        attribute_of(card, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) &&
         MW_INSIST(MW_DRIVER(cuMemGetAllocationGranularity)(&size, &properties, 0)) ==
             CUDA_SUCCESS &&
         size;
@@ -52,23 +52,23 @@ static struct stock *stock_of(const struct mw_account *account)
     return stock;
 }
 
-uint64_t mw_piece_size(struct mw_account *account)
+uint64_t mw_piece_size(struct mw_card *card)
 {
-    const struct stock *stock = stock_of(account);
+    const struct stock *stock = stock_of(card);
 
     return stock->is_virtual ? stock->piece_size : 0;
 }
 
-uint64_t mw_reserve_of(const struct mw_account *account)
+uint64_t mw_reserve_of(const struct mw_card *card)
 {
-    uint64_t reserve = mw_size_bytes(mw_config.reserve, account->capacity);
+    uint64_t reserve = mw_size_bytes(mw_config.reserve, card->capacity);
 
-    return reserve <= mw_limit_of(account) || !mw_config.limit.amount ? reserve : 0;
+    return reserve <= mw_limit_of(card) || !mw_config.limit.amount ? reserve : 0;
 }
 
-uint64_t mw_reserve_stock(const struct mw_account *account)
+uint64_t mw_reserve_stock(const struct mw_card *card)
 {
-    return stocks[account->device].count * stocks[account->device].piece_size;
+    return stocks[card->device].count * stocks[card->device].piece_size;
 }
 
 static bool pop(struct stock *stock, uint64_t *piece)
@@ -92,17 +92,17 @@ static bool push(struct stock *stock, uint64_t piece)
 }
 
 /* Gets as many as it can. A context of the device is current. */
-static CUresult create(const struct mw_account *account, uint64_t *pieces, size_t *count)
+static CUresult create(const struct mw_card *card, uint64_t *pieces, size_t *count)
 {
-    const struct stock *stock = &stocks[account->device];
-    CUmemAllocationProp properties = properties_for(account);
+    const struct stock *stock = &stocks[card->device];
+    CUmemAllocationProp properties = properties_for(card);
     CUresult status = CUDA_SUCCESS;
     size_t wanted = *count;
 
     /* cudaMalloc's memory can be used for RDMA, so this should be too. */
     properties.gpuDirectRDMACapable =
         wanted && stock->is_virtual &&
-        attribute_of(account, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
+        attribute_of(card, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
     for (*count = 0; *count < wanted && status == CUDA_SUCCESS; *count += status == CUDA_SUCCESS)
         status = stock->is_virtual
                      ? MW_DRIVER(cuMemCreate)(&pieces[*count], stock->piece_size, &properties, 0)
@@ -115,20 +115,20 @@ static void destroy(const struct stock *stock, uint64_t piece)
     MW_INSIST(stock->is_virtual ? MW_DRIVER(cuMemRelease)(piece) : MW_REAL(cuMemFree_v2)(piece));
 }
 
-static struct mw_context *visit_device(const struct mw_account *account, struct mw_visit *visit)
+static struct mw_context *visit_device(const struct mw_card *card, struct mw_visit *visit)
 {
-    struct mw_context *owner = stocks[account->device].owner;
+    struct mw_context *owner = stocks[card->device].owner;
 
     if (!owner)
-        return mw_visit_device(visit, account->device);
+        return mw_visit_device(visit, card->device);
     return mw_visit_begin(visit, owner) ? owner : NULL;
 }
 
-static uint64_t shed(struct mw_account *account, uint64_t bytes)
+static uint64_t shed(struct mw_card *card, uint64_t bytes)
 {
-    struct stock *stock = stock_of(account);
+    struct stock *stock = stock_of(card);
     struct mw_visit visit;
-    bool visits = visit_device(account, &visit);
+    bool visits = visit_device(card, &visit);
     uint64_t released = 0, piece;
 
     for (; released < bytes && pop(stock, &piece); released += stock->piece_size)
@@ -138,11 +138,11 @@ static uint64_t shed(struct mw_account *account, uint64_t bytes)
     return released;
 }
 
-static void fill(struct mw_account *account, uint64_t bytes)
+static void fill(struct mw_card *card, uint64_t bytes)
 {
-    struct stock *stock = stock_of(account);
+    struct stock *stock = stock_of(card);
     struct mw_visit visit;
-    struct mw_context *context = visit_device(account, &visit);
+    struct mw_context *context = visit_device(card, &visit);
     uint64_t batch[64];
     CUresult status = CUDA_SUCCESS;
 
@@ -153,7 +153,7 @@ static void fill(struct mw_account *account, uint64_t bytes)
     }
     for (size_t left = bytes / stock->piece_size, count; left && !status; left -= count) {
         count = mw_min(left, MW_COUNT(batch));
-        status = create(account, batch, &count);
+        status = create(card, batch, &count);
         for (size_t i = 0; i < count; i++)
             if (!push(stock, batch[i]))
                 destroy(stock, batch[i]);
@@ -163,80 +163,80 @@ static void fill(struct mw_account *account, uint64_t bytes)
 }
 
 /* In whole pieces. The context's own memory counts toward the limit, so it comes off. */
-static uint64_t goal_for(struct mw_account *account)
+static uint64_t goal_for(struct mw_card *card)
 {
-    uint64_t piece = stock_of(account)->piece_size;
-    uint64_t goal = mw_round_up(mw_reserve_of(account), piece);
+    uint64_t piece = stock_of(card)->piece_size;
+    uint64_t goal = mw_round_up(mw_reserve_of(card), piece);
 
     if (mw_config.limit.amount)
-        goal = mw_min(goal, mw_excess(mw_limit_of(account), account->overhead) / piece * piece);
+        goal = mw_min(goal, mw_excess(mw_limit_of(card), card->overhead) / piece * piece);
     return goal;
 }
 
-static uint64_t held_in_all(const struct mw_account *account)
+static uint64_t held_in_all(const struct mw_card *card)
 {
-    struct mw_usage usage = mw_account_usage(account);
+    struct mw_usage usage = mw_card_usage(card);
 
-    return usage.live + usage.cached + mw_reserve_stock(account);
+    return usage.live + usage.cached + mw_reserve_stock(card);
 }
 
-void mw_reserve_balance(struct mw_account *account)
+void mw_reserve_balance(struct mw_card *card)
 {
-    if (!account || !stocks[account->device].capacity || mw_thread_is_making_room)
+    if (!card || !stocks[card->device].capacity || mw_thread_is_making_room)
         return;
-    struct stock *stock = stock_of(account);
+    struct stock *stock = stock_of(card);
     if (atomic_exchange(&stock->is_balancing, true))
         return;
-    uint64_t goal = goal_for(account), held = held_in_all(account);
+    uint64_t goal = goal_for(card), held = held_in_all(card);
     uint64_t surplus = mw_excess(held, goal) / stock->piece_size * stock->piece_size;
     struct mw_context *owner = stock->owner;
 
     if (held < goal) {
-        fill(account, goal - held);
+        fill(card, goal - held);
     } else if (surplus && stock->count && stock->is_virtual) {
-        shed(account, surplus);
+        shed(card, surplus);
     } else if (surplus && stock->count && owner && mw_gate_begin_quiet(owner)) {
-        shed(account, surplus);
+        shed(card, surplus);
         mw_gate_end_quiet(owner);
     }
     stock->is_balancing = false;
 }
 
-void mw_reserve_begin(struct mw_account *account)
+void mw_reserve_begin(struct mw_card *card)
 {
     if (MW_LIKELY(!mw_config.reserve.amount) ||
-        atomic_exchange(&stocks[account->device].has_begun, true))
+        atomic_exchange(&stocks[card->device].has_begun, true))
         return;
-    if (!mw_reserve_of(account)) {
+    if (!mw_reserve_of(card)) {
         mw_say("the reserve is above the limit of %s on GPU %d, so none is held.",
-               MW_SIZE(mw_limit_of(account)), account->device);
+               MW_SIZE(mw_limit_of(card)), card->device);
         return;
     }
-    struct stock *stock = stock_of(account);
-    size_t capacity = account->capacity / stock->piece_size + 1;
+    struct stock *stock = stock_of(card);
+    size_t capacity = card->capacity / stock->piece_size + 1;
     mw_lock(&stock->lock);
     stock->pieces = mw_map(capacity * sizeof *stock->pieces);
     stock->capacity = stock->pieces ? capacity : 0;
     mw_unlock(&stock->lock);
 
-    uint64_t goal = goal_for(account);
+    uint64_t goal = goal_for(card);
     stock->is_balancing = true;
-    fill(account, mw_excess(goal, held_in_all(account)));
+    fill(card, mw_excess(goal, held_in_all(card)));
     stock->is_balancing = false;
-    if (held_in_all(account) + stock->piece_size <= goal)
+    if (held_in_all(card) + stock->piece_size <= goal)
         mw_say("--reserve asks for %s on GPU %d, but only %s could be had. The job goes on, and "
                "claims the rest if it comes free.",
-               MW_SIZE(mw_reserve_of(account)), account->device, MW_SIZE(held_in_all(account)));
+               MW_SIZE(mw_reserve_of(card)), card->device, MW_SIZE(held_in_all(card)));
 }
 
-uint64_t mw_reserve_yield(struct mw_account *account, uint64_t bytes)
+uint64_t mw_reserve_yield(struct mw_card *card, uint64_t bytes)
 {
-    return account && stocks[account->device].count ? shed(account, bytes) : 0;
+    return card && stocks[card->device].count ? shed(card, bytes) : 0;
 }
 
 void mw_reserve_forget(const struct mw_context *context)
 {
-    struct stock *stock = context->account ? &stocks[context->device] : NULL;
+    struct stock *stock = context->card ? &stocks[context->device] : NULL;
 
     if (!stock || stock->owner != context)
         return;
@@ -246,40 +246,40 @@ void mw_reserve_forget(const struct mw_context *context)
     mw_unlock(&stock->lock);
 }
 
-void mw_pieces_give(struct mw_account *account, const uint64_t *handles, size_t count)
+void mw_pieces_give(struct mw_card *card, const uint64_t *handles, size_t count)
 {
-    struct stock *stock = stock_of(account);
+    struct stock *stock = stock_of(card);
 
     for (size_t i = 0; i < count; i++)
         if (!push(stock, handles[i]))
             destroy(stock, handles[i]);
-    mw_reserve_balance(account);
+    mw_reserve_balance(card);
 }
 
 /* Filling the card only to give it all back would hurt a neighbour. */
-static bool may_fit(struct mw_account *account, uint64_t bytes)
+static bool may_fit(struct mw_card *card, uint64_t bytes)
 {
     size_t available;
 
-    return bytes <= 32 * MW_MIB || !mw_account_survey(account, &available) || bytes <= available;
+    return bytes <= 32 * MW_MIB || !mw_card_survey(card, &available) || bytes <= available;
 }
 
-CUresult mw_pieces_take(struct mw_account *account, uint64_t *handles, size_t count)
+CUresult mw_pieces_take(struct mw_card *card, uint64_t *handles, size_t count)
 {
-    struct stock *stock = stock_of(account);
+    struct stock *stock = stock_of(card);
     size_t stocked = 0, made = 0;
 
-    mw_reserve_begin(account);
-    if (!mw_limit_claim(account, count * stock->piece_size))
+    mw_reserve_begin(card);
+    if (!mw_limit_claim(card, count * stock->piece_size))
         return CUDA_ERROR_OUT_OF_MEMORY;
     while (stocked < count && pop(stock, &handles[stocked]))
         stocked++;
     CUresult status = CUDA_ERROR_OUT_OF_MEMORY;
-    if (may_fit(account, (count - stocked) * stock->piece_size)) {
+    if (may_fit(card, (count - stocked) * stock->piece_size)) {
         made = count - stocked;
-        status = create(account, handles + stocked, &made);
+        status = create(card, handles + stocked, &made);
     }
     if (status != CUDA_SUCCESS)
-        mw_pieces_give(account, handles, stocked + made);
+        mw_pieces_give(card, handles, stocked + made);
     return status;
 }

@@ -5,20 +5,19 @@
 #include "gpu/card/reserve.h"
 #include "gpu/hooks/gpu.h"
 
-bool mw_begin_allocation(struct mw_account *account, uint64_t size)
+bool mw_begin_allocation(struct mw_card *card, uint64_t size)
 {
-    if (MW_LIKELY(!mw_config.reserve.amount && !mw_config.limit.amount) || !account || !size)
+    if (MW_LIKELY(!mw_config.reserve.amount && !mw_config.limit.amount) || !card || !size)
         return true;
-    mw_reserve_begin(account);
-    if (!mw_limit_claim(account, size)) {
+    mw_reserve_begin(card);
+    if (!mw_limit_claim(card, size)) {
         /* The driver has a sticky error to report, and the process is at its end. */
         const struct mw_context *current = mw_current_context();
         return current && current->failing;
     }
     /* Taking the new memory first leaves no gap, but must not pass the limit even for a moment. */
     if (mw_config.limit.amount)
-        mw_reserve_yield(account,
-                         mw_excess(mw_reserve_stock(account) + size, mw_limit_room(account)));
+        mw_reserve_yield(card, mw_excess(mw_reserve_stock(card) + size, mw_limit_room(card)));
     return true;
 }
 
@@ -31,11 +30,11 @@ CUresult mw_refusal(void)
                : objection;
 }
 
-void mw_end_allocation(struct mw_account *account)
+void mw_end_allocation(struct mw_card *card)
 {
-    mw_limit_settle();
+    mw_limit_end_claim();
     if (MW_UNLIKELY(mw_config.reserve.amount))
-        mw_reserve_balance(account);
+        mw_reserve_balance(card);
 }
 
 CUresult mw_memory_info(size_t *available, size_t *total)
@@ -45,8 +44,8 @@ CUresult mw_memory_info(size_t *available, size_t *total)
 
     if (!current)
         return mw_note_status(status);
-    struct mw_account *account = current->account;
-    uint64_t ceiling = account && mw_config.limit.amount ? mw_limit_of(account) : current->capacity;
+    struct mw_card *card = current->card;
+    uint64_t ceiling = card && mw_config.limit.amount ? mw_limit_of(card) : current->capacity;
     if (total)
         *total = mw_config.limit.amount ? mw_min(*total, ceiling) : *total;
     if (!available)
@@ -54,8 +53,8 @@ CUresult mw_memory_info(size_t *available, size_t *total)
     MW_EACH_CONTEXT (context)
         if (context->device == current->device && context->packed)
             mw_packed_collect(context->packed);
-    if (account)
-        *available = mw_min(*available + mw_reserve_stock(account), mw_limit_room(account));
+    if (card)
+        *available = mw_min(*available + mw_reserve_stock(card), mw_limit_room(card));
     *available = mw_min(*available + mw_gpu_stats(current->device).idle, total ? *total : ceiling);
     return status;
 }

@@ -3,12 +3,12 @@
 
 #include "gpu/driver/driver.h"
 
-struct mw_account;
+struct mw_card;
 
 /* These bracket a driver call that takes `size` of device memory, for --reserve and --limit. The
  * first says whether it may be made. The second comes once the memory is counted. */
-bool mw_begin_allocation(struct mw_account *account, uint64_t size);
-void mw_end_allocation(struct mw_account *account);
+bool mw_begin_allocation(struct mw_card *card, uint64_t size);
+void mw_end_allocation(struct mw_card *card);
 
 /* The answer to a call that may not be made: out of memory, unless a capture forbids it anyway. */
 CUresult mw_refusal(void);

@@ -22,12 +22,12 @@ static struct mw_context *spare_record(int device, size_t capacity)
         return NULL;
     context->device = device;
     context->capacity = capacity;
-    for (int i = 0; i < MW_POOL_COUNT; i++)
-        context->pools[i].context = context;
+    for (int i = 0; i < MW_ARENA_SLOTS; i++)
+        context->slots[i].context = context;
     const struct mw_upstream *upstream =
         mw_config.free == MW_FREE_ORDERED ? &mw_ordered_upstream : &mw_device_upstream;
-    context->pools[0].arena = mw_arena_create(upstream, &context->pools[0]);
-    if (!context->pools[0].arena) {
+    context->slots[0].arena = mw_arena_create(upstream, &context->slots[0]);
+    if (!context->slots[0].arena) {
         mw_unmap(context, sizeof *context);
         return NULL;
     }
@@ -54,7 +54,7 @@ struct mw_context *mw_context_register(CUcontext handle, int device)
         context->handle = handle;
     mw_unlock(&registry_lock);
     if (context)
-        mw_account_note_context(context);
+        mw_card_note_context(context);
     return context;
 }
 

@@ -9,10 +9,10 @@
 #include "gpu/driver/driver.h"
 
 /* One for each combination of cuMemHostAlloc's three flags, and one for cuMemAllocHost. */
-enum { MW_PINNED_KINDS = 9, MW_POOL_COUNT = 1 + MW_PINNED_KINDS };
+enum { MW_PINNED_KINDS = 9, MW_ARENA_SLOTS = 1 + MW_PINNED_KINDS };
 
 /* An arena and the kind of memory that it holds. The upstream's `owner`. */
-struct mw_pool {
+struct mw_arena_slot {
     _Atomic(struct mw_arena *) arena; /* a pinned one is made on first use */
     struct mw_context *context;
 };
@@ -30,13 +30,13 @@ struct mw_context {
     atomic_bool failing;  /* it has a sticky error, which a hit would hide */
 
     atomic_uint requests_to_note; /* the next so many leave the fast path, for a stack */
-    _Atomic(struct mw_account *) account;
+    _Atomic(struct mw_card *) card;
 
     atomic_bool created; /* by cuCtxCreate, so not the primary one */
     atomic_bool has_non_blocking_streams;
     atomic_uint open_captures;
 
-    struct mw_pool pools[MW_POOL_COUNT]; /* device memory first */
+    struct mw_arena_slot slots[MW_ARENA_SLOTS]; /* device memory first */
 
     /* Made on first use, and kept with its addresses when the record is reused. */
     _Atomic(struct mw_packed *) packed;
@@ -78,7 +78,7 @@ static inline struct mw_context *mw_first_context(void)
 
 static inline struct mw_arena *mw_device_arena(const struct mw_context *context)
 {
-    return atomic_load_explicit(&context->pools[0].arena, memory_order_relaxed);
+    return atomic_load_explicit(&context->slots[0].arena, memory_order_relaxed);
 }
 
 /* These three cover both arenas. */

@@ -35,8 +35,8 @@ bool mw_gate_settle(struct mw_context *context, bool may_order)
 
 static bool is_waiting(const struct mw_context *context)
 {
-    for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
-        struct mw_arena *arena = context->pools[pool].arena;
+    for (int pool = 0; pool < MW_ARENA_SLOTS; pool++) {
+        struct mw_arena *arena = context->slots[pool].arena;
         if (arena && mw_arena_is_settling(arena))
             return true;
     }

@@ -56,7 +56,7 @@ static void answer(struct mw_nvml_query *query, void *library)
     int (*measure)(void *, struct mw_nvml_memory *) = function(library, "nvmlDeviceGetMemoryInfo");
     void *card;
 
-    if (!find || !measure || find(mw_own_record()->devices[query->account->slot].uuid, &card))
+    if (!find || !measure || find(mw_own_record()->devices[query->card->slot].uuid, &card))
         return;
     query->has_memory = measure(card, &query->memory) == 0;
     query->has_processes =
@@ -82,11 +82,11 @@ static void *run(void *data)
     return NULL;
 }
 
-void mw_nvml_ask(struct mw_nvml_query *query, const struct mw_account *account)
+void mw_nvml_ask(struct mw_nvml_query *query, const struct mw_card *card)
 {
     if (atomic_exchange(&query->asking, true))
         return;
-    query->account = account;
+    query->card = card;
     query->has_memory = query->has_processes = false;
     query->count = 0;
     if (!mw_start_thread(run, query, "memweir-nvml"))

@@ -19,7 +19,7 @@ struct mw_nvml_process {
 /* Starts zeroed, is never freed, and has one user. The thread owns it while `asking` is set. */
 struct mw_nvml_query {
     atomic_bool asking;
-    const struct mw_account *account;
+    const struct mw_card *card;
     bool has_memory, has_processes;
     struct mw_nvml_memory memory;
     unsigned count;
@@ -27,7 +27,7 @@ struct mw_nvml_query {
 };
 
 /* Returns at once, and does nothing if the last query is still under way. */
-void mw_nvml_ask(struct mw_nvml_query *query, const struct mw_account *account);
+void mw_nvml_ask(struct mw_nvml_query *query, const struct mw_card *card);
 
 /* False if it is under way even after that long. */
 bool mw_nvml_await(const struct mw_nvml_query *query, uint64_t ms);

@@ -13,7 +13,7 @@
 static void after_fork(void)
 {
     /* The child of a process that has used CUDA cannot, and any of our locks may be held. */
-    if (mw_first_context() || mw_next_account(NULL))
+    if (mw_first_context() || mw_next_card(NULL))
         mw_bypass |= MW_BYPASS_UNTRACKED;
     mw_contexts_after_fork();
     mw_signals_after_fork();
@@ -77,7 +77,7 @@ struct mw_arena_stats mw_gpu_stats(int device)
     struct mw_arena_stats sum = {0};
 
     MW_EACH_CONTEXT (context) {
-        for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
+        for (int pool = 0; pool < MW_ARENA_SLOTS; pool++) {
             struct mw_arena *arena = mw_arena_on(context, pool, device);
             if (arena)
                 mw_add_stats(&sum, pool ? mw_arena_stats(arena) : mw_device_stats(context));

@@ -11,7 +11,7 @@ enum ending { DESTROY, DETACH, RELEASE, RESET };
  * the last shows in one of its blocks: buffer ids are never reused. */
 struct watched {
     struct mw_context *context;
-    struct mw_arena *arenas[MW_POOL_COUNT];
+    struct mw_arena *arenas[MW_ARENA_SLOTS];
     CUdeviceptr witness;
     unsigned long long witness_id;
     bool has_witness;
@@ -33,8 +33,8 @@ static struct watched watch(struct mw_context *context)
     mw_gate_begin_closing(&context->gate);
     if (context->packed)
         mw_packed_await_paging(context->packed);
-    for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
-        watched.arenas[pool] = context->pools[pool].arena;
+    for (int pool = 0; pool < MW_ARENA_SLOTS; pool++) {
+        watched.arenas[pool] = context->slots[pool].arena;
         uint64_t address = watched.arenas[pool] ? mw_arena_freeze(watched.arenas[pool]) : 0;
         /* An idle block is the better witness: another thread may free a live one meanwhile. */
         if (address && (!watched.witness || mw_arena_stats(watched.arenas[pool]).cached))
@@ -84,12 +84,12 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
         mw_outside_forget(context);
         mw_reserve_forget(context);
     }
-    for (int pool = 0; pool < MW_POOL_COUNT; pool++)
+    for (int pool = 0; pool < MW_ARENA_SLOTS; pool++)
         if (watched->arenas[pool])
             mw_arena_thaw(watched->arenas[pool], gone);
     mw_gate_end_closing(&context->gate);
     if (gone)
-        mw_reserve_balance(context->account);
+        mw_reserve_balance(context->card);
 }
 
 static CUresult end_context(struct mw_call *call, enum ending ending)

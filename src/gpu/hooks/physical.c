@@ -6,14 +6,14 @@
 #include "gpu/request/rescue.h"
 
 struct memory {
-    struct mw_entry entry; /* keyed as in the account */
-    struct mw_account *account;
+    struct mw_table_node node; /* keyed as in the card */
+    struct mw_card *card;
     unsigned references;
 };
 
 /* A handle, held `extent` times, or a mapping of `extent` bytes. */
 struct reference {
-    struct mw_entry entry;
+    struct mw_table_node node;
     struct memory *memory;
     uint64_t extent;
 };
@@ -28,7 +28,7 @@ static void unreference(struct memory *memory)
 {
     if (--memory->references)
         return;
-    mw_outside_drop(memory->account, memory->entry.key);
+    mw_outside_drop(memory->card, memory->node.key);
     mw_table_remove(&memories, memory);
 }
 
@@ -52,16 +52,16 @@ CUresult mw_on_physical_alloc(struct mw_call *call)
                      ? properties->location.id
                      : MW_PINNED_HOST;
     CUresult status = mw_call_with_retry(call, device, call->arguments[1]);
-    struct mw_account *account = status == CUDA_SUCCESS ? mw_account_of(device) : NULL;
+    struct mw_card *card = status == CUDA_SUCCESS ? mw_card_of(device) : NULL;
 
-    if (!account)
+    if (!card)
         return status;
     uint64_t key = serial++ * 2 + 1;
-    mw_outside_add(account, key, call->arguments[1], MW_PHYSICAL);
+    mw_outside_add(card, key, call->arguments[1], MW_PHYSICAL);
     mw_lock(&lock);
     struct memory *memory = mw_table_add(&memories, key);
     if (memory) {
-        memory->account = account;
+        memory->card = card;
         refer(&handles, *(uint64_t *)call->arguments[0], memory, 1);
     }
     mw_unlock(&lock);

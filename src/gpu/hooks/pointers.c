@@ -13,8 +13,8 @@ struct located {
 static bool locate_from(CUdeviceptr base, struct located *found)
 {
     MW_EACH_CONTEXT (context) {
-        for (int pool = 0; pool < MW_POOL_COUNT; pool++) {
-            struct mw_arena *arena = context->pools[pool].arena;
+        for (int pool = 0; pool < MW_ARENA_SLOTS; pool++) {
+            struct mw_arena *arena = context->slots[pool].arena;
             enum mw_ownership ownership =
                 arena ? mw_arena_find(arena, base, &found->requested) : MW_NOT_OURS;
             if (ownership == MW_NOT_OURS)

@@ -10,9 +10,9 @@ static CUresult launch(const struct mw_call *call)
 
     if (!context)
         return mw_driver_call(call);
-    struct mw_account *account = context->account;
-    if (account && MW_UNLIKELY(account->in_model || account->wants_survey))
-        mw_account_note_launch(account);
+    struct mw_card *card = context->card;
+    if (card && MW_UNLIKELY(card->in_model || card->wants_survey))
+        mw_card_note_launch(card);
     mw_gate_begin_launch(&context->gate);
     CUresult status = mw_driver_call(call);
     mw_gate_end_launch(&context->gate);

@@ -20,7 +20,7 @@ static MW_NOINLINE CUresult alloc_directly(struct mw_context *context, CUdevicep
     uint64_t epoch = context ? mw_arena_epoch(mw_device_arena(context)) : 0;
 
     mw_thread_misses++;
-    if (context && out && !mw_begin_allocation(context->account, size))
+    if (context && out && !mw_begin_allocation(context->card, size))
         return mw_refusal();
     CUresult status = MW_REAL(cuMemAlloc_v2)(out, size);
     if (status == CUDA_SUCCESS && context && out && size - 1 < MW_LARGEST_BLOCK)
@@ -41,15 +41,15 @@ static bool is_to_be_noted(struct mw_context *context)
 CUresult mw_device_note_outcome(struct mw_context *context, CUresult status, const CUdeviceptr *out,
                                 size_t size, bool from_driver)
 {
-    struct mw_account *account = context ? context->account : NULL;
+    struct mw_card *card = context ? context->card : NULL;
 
     if (from_driver)
-        mw_end_allocation(account);
+        mw_end_allocation(card);
     mw_thread_was_refused &= status != CUDA_SUCCESS;
-    if (account && status == CUDA_ERROR_OUT_OF_MEMORY) {
+    if (card && status == CUDA_ERROR_OUT_OF_MEMORY) {
         mw_failure_note(context->device, size, "cuMemAlloc");
-    } else if (account && status == CUDA_SUCCESS && (from_driver || is_to_be_noted(context))) {
-        uint32_t site = mw_account_note_allocation(account, size, from_driver);
+    } else if (card && status == CUDA_SUCCESS && (from_driver || is_to_be_noted(context))) {
+        uint32_t site = mw_card_note_allocation(card, size, from_driver);
         if (!context->packed || !mw_packed_label(context->packed, *out, (uint16_t)site))
             mw_arena_label(mw_device_arena(context), *out, (uint16_t)site);
     }

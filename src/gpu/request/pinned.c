@@ -8,7 +8,7 @@
 /* For all of the process's pools together: pinned memory is RAM that the host cannot page out. */
 #define MOST_IDLE (256 * MW_MIB)
 
-static struct mw_arena *arena_for(struct mw_pool *pool)
+static struct mw_arena *arena_for(struct mw_arena_slot *pool)
 {
     struct mw_arena *existing = pool->arena;
     struct mw_arena *arena = existing ? NULL : mw_arena_create(&mw_pinned_upstream, pool);
@@ -26,7 +26,7 @@ static CUresult alloc(void **out, size_t size, unsigned kind)
 {
     MW_KEEP_ERRNO;
     struct mw_context *context = out && size - 1 < MOST_IDLE ? mw_current_context() : NULL;
-    struct mw_arena *arena = context ? arena_for(&context->pools[1 + kind]) : NULL;
+    struct mw_arena *arena = context ? arena_for(&context->slots[1 + kind]) : NULL;
     struct mw_retry retry = mw_retry_on(MW_PINNED_HOST, size);
     CUresult status;
 
@@ -60,8 +60,8 @@ CUresult mw_pinned_free(void *pointer)
     CUresult status = CUDA_SUCCESS;
 
     MW_EACH_CONTEXT (context) {
-        for (int pool = 1; pool < MW_POOL_COUNT; pool++) {
-            struct mw_arena *arena = context->pools[pool].arena;
+        for (int pool = 1; pool < MW_ARENA_SLOTS; pool++) {
+            struct mw_arena *arena = context->slots[pool].arena;
             if (arena && mw_arena_find(arena, (uintptr_t)pointer, &requested) != MW_NOT_OURS)
                 owner = arena;
             else if (arena)

@@ -8,7 +8,7 @@
 
 /* The pitch that the driver gave for one width and element size. */
 struct known_pitch {
-    struct mw_entry entry;
+    struct mw_table_node node;
     size_t pitch;
 };
 
@@ -55,7 +55,7 @@ static CUresult alloc_pitch_directly(struct mw_context *context, CUdeviceptr *ou
     CUresult status;
 
     do
-        status = mw_begin_allocation(is_valid ? context->account : NULL, size)
+        status = mw_begin_allocation(is_valid ? context->card : NULL, size)
                      ? MW_REAL(cuMemAllocPitch_v2)(out, pitch, width, height, element_size)
                      : mw_refusal();
     while (mw_should_retry(&retry, status));

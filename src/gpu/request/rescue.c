@@ -29,16 +29,16 @@ static bool deserves_a_first_refusal(void)
 }
 
 /* `*others` stays 0 if there is no context to ask. */
-static bool could_ever_fit(struct mw_rescue *rescue, struct mw_account *account, uint64_t *others)
+static bool could_ever_fit(struct mw_rescue *rescue, struct mw_card *card, uint64_t *others)
 {
     size_t available;
 
-    if (rescue->size > mw_min(account->capacity, mw_limit_room(account)))
+    if (rescue->size > mw_min(card->capacity, mw_limit_room(card)))
         return false;
-    if (!mw_account_survey(account, &available))
+    if (!mw_card_survey(card, &available))
         return true;
-    *others = mw_excess(account->uncounted,
-                        account->overhead ? account->overhead : mw_account_usual_overhead(account));
+    *others =
+        mw_excess(card->uncounted, card->overhead ? card->overhead : mw_card_usual_overhead(card));
     uint64_t needed = mw_round_up(mw_max(rescue->size, 1), MW_DEVICE_PAGE);
     if (rescue->size && needed <= available)
         return ++rescue->puzzles < MOST_PUZZLES;
@@ -60,20 +60,20 @@ static void say_progress(struct mw_rescue *rescue, uint64_t waited_ms, uint64_t 
     rescue->next_line_ms = waited_ms + mw_min(mw_max(waited_ms, FIRST_LINE_MS), LONGEST_SILENCE_MS);
 }
 
-static void begin_waiting(struct mw_rescue *rescue, struct mw_account *account)
+static void begin_waiting(struct mw_rescue *rescue, struct mw_card *card)
 {
     rescue->is_waiting = true;
     rescue->began_ms = mw_milliseconds();
     rescue->interruptions = mw_signals_watch_interruptions();
-    account->waiters++;
+    card->waiters++;
 }
 
-static void end_waiting(struct mw_rescue *rescue, struct mw_account *account, bool succeeded)
+static void end_waiting(struct mw_rescue *rescue, struct mw_card *card, bool succeeded)
 {
     struct mw_text text = {0};
 
     rescue->is_waiting = false;
-    account->waiters--;
+    card->waiters--;
     mw_signals_unwatch_interruptions();
     mw_text_add(&text, succeeded ? "got the memory after " : "stopped waiting after ");
     mw_add_duration(&text, mw_milliseconds() - rescue->began_ms);
@@ -84,7 +84,7 @@ static bool begin(struct mw_rescue *rescue)
 {
     rescue->has_begun = true;
     rescue->device = mw_device_meant(rescue->device);
-    if (!mw_account_of(rescue->device))
+    if (!mw_card_of(rescue->device))
         return false;
     rescue->is_helped = !deserves_a_first_refusal();
     mw_thread_was_refused = true;
@@ -97,21 +97,21 @@ bool mw_rescue_wait(struct mw_rescue *rescue, CUresult status)
 
     if (!(mw_config.oom_wait_ms || mw_config.spill.amount) || !(rescue->has_begun || begin(rescue)))
         return false;
-    struct mw_account *account = mw_account_of(rescue->device);
+    struct mw_card *card = mw_card_of(rescue->device);
     uint64_t waited_ms = rescue->is_waiting ? mw_milliseconds() - rescue->began_ms : 0, others = 0;
     bool is_interrupted = rescue->is_waiting && mw_signals_interruptions() != rescue->interruptions;
 
-    if (account && status == CUDA_ERROR_OUT_OF_MEMORY && !is_interrupted &&
-        waited_ms < mw_config.oom_wait_ms && could_ever_fit(rescue, account, &others)) {
+    if (card && status == CUDA_ERROR_OUT_OF_MEMORY && !is_interrupted &&
+        waited_ms < mw_config.oom_wait_ms && could_ever_fit(rescue, card, &others)) {
         if (!rescue->is_waiting)
-            begin_waiting(rescue, account);
+            begin_waiting(rescue, card);
         if (waited_ms >= rescue->next_line_ms)
             say_progress(rescue, waited_ms, others);
         mw_sleep_microseconds(POLL_MICROSECONDS);
         return true;
     }
-    if (account && rescue->is_waiting)
-        end_waiting(rescue, account, status == CUDA_SUCCESS);
+    if (card && rescue->is_waiting)
+        end_waiting(rescue, card, status == CUDA_SUCCESS);
     /* If that was its second try and has failed, its next request is a new one. */
     mw_thread_was_refused &= status == CUDA_SUCCESS;
     return false;

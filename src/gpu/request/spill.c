@@ -7,7 +7,7 @@
 #include "gpu/cache/mapping.h"
 
 struct spilled {
-    struct mw_entry entry; /* keyed by device address */
+    struct mw_table_node node; /* keyed by device address */
     void *host;
     uint64_t size;
     unsigned long long id;
@@ -34,7 +34,7 @@ static bool host_has_room(uint64_t size)
 
 static void remove_block(struct spilled *block)
 {
-    block->context->account->spilled -= block->size;
+    block->context->card->spilled -= block->size;
     mw_table_remove(&blocks, block);
 }
 
@@ -48,13 +48,13 @@ static bool enter(const struct spilled *block)
 {
     mw_lock(&lock);
     /* Its context has ended, and the thread that ended it has yet to say so. */
-    struct spilled *entered = mw_table_find(&blocks, block->entry.key);
+    struct spilled *entered = mw_table_find(&blocks, block->node.key);
     if (entered)
         forget(entered);
-    if ((entered = mw_table_add(&blocks, block->entry.key))) {
+    if ((entered = mw_table_add(&blocks, block->node.key))) {
         *entered =
-            (struct spilled){entered->entry, block->host, block->size, block->id, block->context};
-        block->context->account->spilled += block->size;
+            (struct spilled){entered->node, block->host, block->size, block->id, block->context};
+        block->context->card->spilled += block->size;
     }
     mw_unlock(&lock);
     return entered;
@@ -83,20 +83,20 @@ static bool pin(struct mw_context *context, CUdeviceptr *out, size_t size)
                                 CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP))
         return false;
     CUresult status =
-        MW_INSIST(MW_DRIVER(cuMemHostGetDevicePointer_v2)(&block.entry.key, block.host, 0));
-    block.id = id_at(block.entry.key);
+        MW_INSIST(MW_DRIVER(cuMemHostGetDevicePointer_v2)(&block.node.key, block.host, 0));
+    block.id = id_at(block.node.key);
     if (status != CUDA_SUCCESS || !enter(&block)) {
         MW_REAL(cuMemFreeHost)(block.host);
         return false;
     }
-    *out = block.entry.key;
+    *out = block.node.key;
     return true;
 }
 
 bool mw_spill_alloc(struct mw_context *context, CUdeviceptr *out, size_t size)
 {
     static atomic_bool has_warned;
-    uint64_t most = context->account ? mw_size_bytes(mw_config.spill, context->capacity) : 0;
+    uint64_t most = context->card ? mw_size_bytes(mw_config.spill, context->capacity) : 0;
 
     if (size > most)
         return false;
@@ -184,7 +184,7 @@ void mw_spill_forget(const struct mw_context *context)
     mw_lock(&lock);
     for (struct spilled *block = mw_table_next(&blocks, NULL), *next; block; block = next) {
         next = mw_table_next(&blocks, block);
-        if (block->context == context && id_at(block->entry.key) != block->id)
+        if (block->context == context && id_at(block->node.key) != block->id)
             forget(block);
     }
     mw_unlock(&lock);

@@ -138,36 +138,36 @@ static void go_on(struct episode *episode, enum phase from, enum phase to)
 }
 
 /* A framework that is emptying its cache waits for the GPU, and has yet to retry. */
-static bool is_freeing(const struct mw_account *account)
+static bool is_freeing(const struct mw_card *card)
 {
     MW_EACH_CONTEXT (context)
-        if (context->device == account->device && mw_device_is_settling(context))
+        if (context->device == card->device && mw_device_is_settling(context))
             return true;
     return false;
 }
 
-static uint64_t launches_since(const struct mw_account *account)
+static uint64_t launches_since(const struct mw_card *card)
 {
-    return mw_excess(mw_account_usage(account).launches, episodes[account->device].launches);
+    return mw_excess(mw_card_usage(card).launches, episodes[card->device].launches);
 }
 
-static void advance(struct mw_account *account)
+static void advance(struct mw_card *card)
 {
-    struct episode *episode = &episodes[account->device];
+    struct episode *episode = &episodes[card->device];
     uint64_t age = mw_excess(mw_elapsed_ms(), episode->began_ms);
 
     if (episode->phase == SUSPECT && age >= SUSPECT_MS)
         go_on(episode, SUSPECT, CLOSED);
-    if (episode->phase != PENDING || account->waiters)
+    if (episode->phase != PENDING || card->waiters)
         return;
-    if (launches_since(account) >= LAUNCHES_OF_A_LIVELY_JOB) {
+    if (launches_since(card) >= LAUNCHES_OF_A_LIVELY_JOB) {
         go_on(episode, PENDING, SUSPECT);
         mw_recorder_note_news();
-    } else if (age >= GRACE_MS && !is_freeing(account) && may_tell()) {
+    } else if (age >= GRACE_MS && !is_freeing(card) && may_tell()) {
         tell(episode);
     } else if (age >= ASK_NVML_AFTER_MS && !episode->has_asked && !query.asking) {
         episode->has_asked = true;
-        mw_nvml_ask(&query, account);
+        mw_nvml_ask(&query, card);
     }
 }
 
@@ -176,17 +176,17 @@ static bool is_stopped_from_outside(void)
     return ending == MW_SIGNALLED && !mw_signal_is_crash(ending_status);
 }
 
-static void conclude(struct mw_account *account)
+static void conclude(struct mw_card *card)
 {
-    struct episode *episode = &episodes[account->device];
+    struct episode *episode = &episodes[card->device];
     bool ends_badly = ending_status != 0 && !is_stopped_from_outside();
 
-    if (episode->phase == PENDING && launches_since(account))
+    if (episode->phase == PENDING && launches_since(card))
         go_on(episode, PENDING, SUSPECT);
     if (episode->phase != PENDING && !(episode->phase == SUSPECT && ends_badly))
         return;
     if (!episode->has_asked)
-        mw_nvml_ask(&query, account);
+        mw_nvml_ask(&query, card);
     mw_nvml_await(&query, LONGEST_NVML_WAIT_MS);
     tell(episode);
 }
@@ -217,8 +217,8 @@ static void *run(void *unused)
     do {
         mw_sleep_microseconds(POLL_MICROSECONDS);
         enum mw_process_state state = ending;
-        MW_EACH_ACCOUNT(account)
-        (state == MW_RUNNING ? advance : conclude)(account);
+        MW_EACH_CARD (card)
+            (state == MW_RUNNING ? advance : conclude)(card);
         if (state == MW_SIGNALLED)
             mw_recorder_finish(state, ending_status);
         if (state != MW_RUNNING)
@@ -281,16 +281,16 @@ void mw_failure_note(int device, uint64_t request, const char *call)
 {
     MW_KEEP_ERRNO;
     static atomic_bool has_exit_handler;
-    struct mw_account *account = mw_account_of(device);
+    struct mw_card *card = mw_card_of(device);
     struct mw_failure failure = {.request = request};
 
-    if (!account)
+    if (!card)
         return;
     failure.site = mw_config.stacks == MW_STACKS_OFF ? 0 : mw_site_here();
     mw_copy_text(failure.call, sizeof failure.call, call);
-    mw_snapshot_failure(account, &failure);
-    mw_account_watch_requests(account, REQUESTS_TO_WATCH);
-    uint64_t launches = mw_account_usage(account).launches;
+    mw_snapshot_failure(card, &failure);
+    mw_card_watch_requests(card, REQUESTS_TO_WATCH);
+    uint64_t launches = mw_card_usage(card).launches;
 
     mw_lock(&lock);
     bool needs_thread = enter(&episodes[device], &failure, launches);
@@ -308,14 +308,14 @@ void mw_failure_note(int device, uint64_t request, const char *call)
     }
 }
 
-bool mw_failure_is_open(const struct mw_account *account)
+bool mw_failure_is_open(const struct mw_card *card)
 {
-    return episodes[account->device].phase != CLOSED;
+    return episodes[card->device].phase != CLOSED;
 }
 
-void mw_failure_note_success(struct mw_account *account, uint64_t size, uint32_t site)
+void mw_failure_note_success(struct mw_card *card, uint64_t size, uint32_t site)
 {
-    struct episode *episode = &episodes[account->device];
+    struct episode *episode = &episodes[card->device];
 
     if (MW_LIKELY(episode->phase == CLOSED))
         return;

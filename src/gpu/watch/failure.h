@@ -7,8 +7,8 @@
 /* After memweir has done all that it can. `request` is 0 if the call names no size. */
 MW_COLD void mw_failure_note(int device, uint64_t request, const char *call);
 
-void mw_failure_note_success(struct mw_account *account, uint64_t size, uint32_t site);
-bool mw_failure_is_open(const struct mw_account *account);
+void mw_failure_note_success(struct mw_card *card, uint64_t size, uint32_t site);
+bool mw_failure_is_open(const struct mw_card *card);
 
 /* The process is about to end: tells what is still untold. Safe in a signal handler. */
 void mw_failure_conclude(enum mw_process_state state, int status);

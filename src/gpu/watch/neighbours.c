@@ -28,20 +28,19 @@ static void list_largest(const struct mw_nvml_query *query, struct mw_failure *f
 
 void mw_neighbours_apply(const struct mw_nvml_query *query, struct mw_failure *failure)
 {
-    const struct mw_account *account = query->asking ? NULL : query->account;
+    const struct mw_card *card = query->asking ? NULL : query->card;
 
-    if (!account || (uint64_t)account->device != failure->device)
+    if (!card || (uint64_t)card->device != failure->device)
         return;
     /* With no context, the driver could not be asked. */
     bool has_context = failure->total;
     if (!has_context && query->has_memory) {
-        failure->total = account->capacity;
+        failure->total = card->capacity;
         failure->available = query->memory.available;
         failure->others = mw_excess(failure->total, failure->available);
     }
-    struct mw_usage now = mw_account_usage(account);
-    uint64_t counted =
-        mw_excess(now.live + now.cached, account->managed) + mw_reserve_stock(account);
+    struct mw_usage now = mw_card_usage(card);
+    uint64_t counted = mw_excess(now.live + now.cached, card->managed) + mw_reserve_stock(card);
     const struct mw_nvml_process *self = has_context ? mw_nvml_self(query, counted) : NULL;
     uint64_t others = 0;
 

@@ -22,14 +22,14 @@ static void count_block(void *unused, uint32_t site, uint64_t size)
     tally[site].blocks++;
 }
 
-static void take_tally(const struct mw_account *account)
+static void take_tally(const struct mw_card *card)
 {
     for (uint32_t site = 0; site < MW_MOST_SITES; site++)
-        tally[site] = (struct mw_holder){.device = (uint32_t)account->device, .site = site};
+        tally[site] = (struct mw_holder){.device = (uint32_t)card->device, .site = site};
     MW_EACH_CONTEXT (context)
-        if (context->device == account->device)
+        if (context->device == card->device)
             mw_device_each(context, count_block, NULL);
-    mw_outside_each(account, count_block, NULL);
+    mw_outside_each(card, count_block, NULL);
 }
 
 /* Returns how many there are. */
@@ -67,13 +67,13 @@ static void split_live(const struct mw_record *record, struct mw_failure *failur
     }
 }
 
-static void find_growth(const struct mw_account *account, struct mw_failure *failure)
+static void find_growth(const struct mw_card *card, struct mw_failure *failure)
 {
-    struct mw_growth growth = mw_trend_growth(&account->trend, failure->ms);
+    struct mw_growth growth = mw_trend_growth(&card->trend, failure->ms);
     uint64_t in_loops = 0, largest = 0;
 
     for (uint32_t site = 0; site < MW_MOST_SITES; site++) {
-        if (site && account->sites[site].rounds < ROUNDS_OF_A_LOOP)
+        if (site && card->sites[site].rounds < ROUNDS_OF_A_LOOP)
             continue;
         in_loops += tally[site].bytes;
         if (site && tally[site].bytes > largest) {
@@ -88,13 +88,13 @@ static void find_growth(const struct mw_account *account, struct mw_failure *fai
     }
 }
 
-static uint64_t settled_level(const struct mw_account *account, const struct mw_failure *failure)
+static uint64_t settled_level(const struct mw_card *card, const struct mw_failure *failure)
 {
     uint64_t live = failure->live + failure->pooled, since = mw_excess(failure->ms, SPIKE_MS);
-    uint64_t lowest = mw_min(mw_trend_lowest_since(&account->trend, since), live);
-    const struct mw_site_history *history = &account->sites[failure->site];
+    uint64_t lowest = mw_min(mw_trend_lowest_since(&card->trend, since), live);
+    const struct mw_site_history *history = &card->sites[failure->site];
 
-    if (account->first_ms < since && lowest >= failure->total / 20)
+    if (card->first_ms < since && lowest >= failure->total / 20)
         return lowest;
     /* The program has only just begun, so go by what the other lines hold. */
     if (failure->site && (!history->rounds || history->first_ms >= since))
@@ -102,47 +102,47 @@ static uint64_t settled_level(const struct mw_account *account, const struct mw_
     return 0;
 }
 
-static void note_settings(struct mw_account *account, struct mw_failure *failure)
+static void note_settings(struct mw_card *card, struct mw_failure *failure)
 {
-    failure->limit = mw_config.limit.amount ? mw_limit_of(account) : 0;
-    failure->reserve = mw_reserve_of(account);
-    failure->spilled = account->spilled;
+    failure->limit = mw_config.limit.amount ? mw_limit_of(card) : 0;
+    failure->reserve = mw_reserve_of(card);
+    failure->spilled = card->spilled;
     failure->controls = (mw_config.arena == MW_ARENA_PACKED ? MW_USES_PACKED : 0) |
                         (mw_config.oom_wait_ms ? MW_USES_WAIT : 0);
 }
 
-void mw_snapshot_failure(struct mw_account *account, struct mw_failure *failure)
+void mw_snapshot_failure(struct mw_card *card, struct mw_failure *failure)
 {
     const struct mw_record *record = mw_own_record();
     size_t available;
 
     failure->ms = mw_elapsed_ms();
-    failure->device = (uint64_t)account->device;
-    failure->managed = account->managed;
-    note_settings(account, failure);
-    if (mw_account_survey(account, &available)) {
-        failure->total = account->capacity;
+    failure->device = (uint64_t)card->device;
+    failure->managed = card->managed;
+    note_settings(card, failure);
+    if (mw_card_survey(card, &available)) {
+        failure->total = card->capacity;
         failure->available = available;
     }
-    failure->cached = mw_account_usage(account).cached + mw_outside_pools_idle(account) +
-                      mw_reserve_stock(account);
+    failure->cached =
+        mw_card_usage(card).cached + mw_outside_pools_idle(card) + mw_reserve_stock(card);
     mw_snapshot_record(false);
 
     mw_lock(&tally_lock);
-    take_tally(account);
+    take_tally(card);
     pick_largest(failure->holders, MW_TOP_HOLDERS);
     split_live(record, failure);
     uint64_t rest = mw_excess(failure->total, failure->available + failure->live + failure->pooled +
                                                   failure->cached);
-    mw_lock(&account->lock);
-    failure->peak = account->peak;
-    failure->peak_ms = account->peak_ms;
-    failure->overhead = mw_min(rest, mw_max(account->overhead, mw_account_usual_overhead(account)));
+    mw_lock(&card->lock);
+    failure->peak = card->peak;
+    failure->peak_ms = card->peak_ms;
+    failure->overhead = mw_min(rest, mw_max(card->overhead, mw_card_usual_overhead(card)));
     failure->others = rest - failure->overhead;
-    failure->others_rise = mw_excess(rest, account->first_uncounted);
-    failure->settled = settled_level(account, failure);
-    find_growth(account, failure);
-    mw_unlock(&account->lock);
+    failure->others_rise = mw_excess(rest, card->first_uncounted);
+    failure->settled = settled_level(card, failure);
+    find_growth(card, failure);
+    mw_unlock(&card->lock);
     mw_unlock(&tally_lock);
     failure->cause = mw_cause_of(record, failure);
 }
@@ -155,9 +155,8 @@ static void list_holders(struct mw_record *record)
     mw_sites_resolve();
     if (!mw_lock_unless_stuck(&tally_lock))
         return;
-    MW_EACH_ACCOUNT(account)
-    {
-        take_tally(account);
+    MW_EACH_CARD (card) {
+        take_tally(card);
         count += pick_largest(holders + count, (uint32_t)mw_min(share, MW_MOST_HOLDERS - count));
     }
     if (mw_lock_unless_stuck(&mw_record_lock)) {
@@ -171,13 +170,13 @@ static void list_holders(struct mw_record *record)
 
 void mw_snapshot_record(bool holders)
 {
-    if (!mw_next_account(NULL))
+    if (!mw_next_card(NULL))
         return;
     struct mw_record *record = mw_own_record();
     if (!record->process.framework)
         record->process.framework = mw_loaded_framework();
-    MW_EACH_ACCOUNT(account)
-    mw_account_publish(account);
+    MW_EACH_CARD (card)
+        mw_card_publish(card);
     if (holders)
         list_holders(record);
 }

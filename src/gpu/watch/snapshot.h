@@ -4,7 +4,7 @@
 #include "gpu/card/card.h"
 
 /* Fills in all but the outcome and the neighbours. `failure` names the call, request and site. */
-void mw_snapshot_failure(struct mw_account *account, struct mw_failure *failure);
+void mw_snapshot_failure(struct mw_card *card, struct mw_failure *failure);
 
 /* Brings the record's figures up to date, and with `holders` those too. It makes no driver call. */
 void mw_snapshot_record(bool holders);

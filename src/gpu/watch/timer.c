@@ -40,9 +40,9 @@ static void *run(void *unused)
         if (mw_process_state(0) == 'Z' && mw_proc_number("/proc/self/status", "Threads:") <= 2)
             break;
         expire_all();
-        MW_EACH_ACCOUNT(account)
-        account->wants_survey =
-            mw_config.record || mw_config.limit.amount || mw_config.reserve.amount;
+        MW_EACH_CARD (card)
+            card->wants_survey =
+                mw_config.record || mw_config.limit.amount || mw_config.reserve.amount;
     }
     return unused;
 }

@@ -18,7 +18,7 @@
 #define MOVE_STEP (4 * MW_MIB)
 
 struct mapping {
-    struct mw_entry entry;
+    struct mw_table_node node;
     size_t size;
 };
 
@@ -131,7 +131,7 @@ bool mw_large_free(void *block)
 static void *remap(struct mapping *mapping, size_t size, bool may_move)
 {
     size_t old_size = mapping->size;
-    void *pages = (void *)syscall(SYS_mremap, mapping->entry.key, old_size, size,
+    void *pages = (void *)syscall(SYS_mremap, mapping->node.key, old_size, size,
                                   may_move ? MREMAP_MAYMOVE : 0);
 
     if (pages == MAP_FAILED)
@@ -172,7 +172,7 @@ void *mw_large_resize(void *block, size_t size, bool may_move)
     /* A block that has grown this far is likely to grow again. */
     if (!resized && range && may_move && size >= mw_max(GLIBC_MAPS, old_size) &&
         (resized = map(size))) {
-        move_pages(resized, (char *)range->entry.key, old_size);
+        move_pages(resized, (char *)range->node.key, old_size);
         mw_large_free(block);
     }
     return resized;
@@ -184,11 +184,9 @@ bool mw_large_around(const void *address, void **block)
     const struct mw_range *range = mw_ranges_around(mw_heap_ranges(), (uintptr_t)address);
     const struct mapping *mapping = NULL;
     while (!range && (mapping = mw_table_next(&mappings, mapping)) &&
-           (uintptr_t)address - mapping->entry.key >= mapping->size)
+           (uintptr_t)address - mapping->node.key >= mapping->size)
         continue;
-    *block = (void *)(mapping                    ? mapping->entry.key
-                      : range && !range->is_free ? range->entry.key
-                                                 : 0);
+    *block = (void *)(mapping ? mapping->node.key : range && !range->is_free ? range->node.key : 0);
     mw_unlock(&lock);
     return range || mapping;
 }

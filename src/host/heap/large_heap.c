@@ -189,7 +189,7 @@ void *mw_heap_alloc(size_t size, size_t *dirty)
     if (!block)
         return NULL;
 
-    uintptr_t start = block->entry.key;
+    uintptr_t start = block->node.key;
     size_t first = unit_at(start);
     *dirty = (mw_bits_end_of_last(&idle_units, first, first + size / UNIT, true) - first) * UNIT;
     begin_use(start, size);
@@ -198,7 +198,7 @@ void *mw_heap_alloc(size_t size, size_t *dirty)
 
 bool mw_heap_resize(struct mw_range *block, size_t size)
 {
-    uintptr_t start = block->entry.key;
+    uintptr_t start = block->node.key;
     size_t old_size = block->size;
 
     if (start + old_size == mw_ranges_used_end(&ranges) && !grow_to(start + size))
@@ -214,7 +214,7 @@ bool mw_heap_resize(struct mw_range *block, size_t size)
 
 void mw_heap_free(struct mw_range *block)
 {
-    uintptr_t start = block->entry.key;
+    uintptr_t start = block->node.key;
     size_t size = block->size;
 
     mw_ranges_give(&ranges, block);
