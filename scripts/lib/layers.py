@@ -1,48 +1,186 @@
-"""Checks that the includes under a source folder follow the order of the layers."""
+"""Checks that the code uses only the layers below it, and that no modules form a circle.
+
+Usage: layers.py SOURCE BUILD
+
+A module is x.c with x.h. It uses another if it includes that one's header, or if its object in
+BUILD needs a symbol that the other's object defines.
+"""
 
 from __future__ import annotations
 
+import json
 import re
+import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
-from typing import Iterator
+from typing import Dict, Iterator, NamedTuple
 
-# A layer may use itself and the ones before it.
-ORDER = ["base", "record", "arena", "host", "gpu", "interpose"]
-ALLOWED = {layer: ORDER[: index + 1] for index, layer in enumerate(ORDER)}
-ALLOWED["tool"] = ["base", "record", "tool"]
+RECORDING = ["record", "verdict", "stack", "journal"]
+
+# What each layer may use, besides base and the subfolders listed above it in its own folder.
+ALSO_USES: dict[str, list[str]] = {
+    "base": [],
+    "arena": [],
+    "record": [],
+    "verdict": ["record"],
+    "stack": ["record"],
+    "journal": ["record", "stack"],
+    "modules": [],
+    "host/heap": ["arena"],
+    "host/check": ["arena", *RECORDING],
+    "host/watch": ["arena", *RECORDING],
+    "host/malloc": ["arena", *RECORDING, "modules"],
+    "gpu/driver": [],
+    "gpu/context": ["arena"],
+    "gpu/card": ["arena"],
+    "gpu/cache": ["arena"],
+    "gpu/watch": ["arena", *RECORDING],
+    "gpu/request": ["arena", *RECORDING],
+    "gpu/hooks": ["arena", *RECORDING],
+    "interpose": ["arena", *RECORDING, "modules", "host", "gpu"],
+    "tool": ["record", "verdict"],
+    "install": ["record", "verdict"],
+}
+# Unit tests build these with no toolkit.
+FREE_OF_CUDA = ["base", "arena", *RECORDING]
+
+PRODUCTS = ["libmemweir.so", "memweir"]
+OWN_PREFIXES = ("mw_", "memweir_")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
 CUDA_HEADER = re.compile(r"(^|/)(cuda|cublas|nvml|driver_types|crt/)")
 
 
-def fault(layer: str, header: str, quoted: bool) -> str | None:
-    """Says what is wrong with one include in `layer`."""
-    used = header.split("/")[0]
-    if ".." in header.split("/"):
-        return f'write {header} as a path from src/, like "base/foo.h"'
-    if used in ALLOWED and used not in ALLOWED[layer]:
-        return f"{layer} may not use {used} ({header})"
-    # The arena can see these layers' headers, so they must stay free of CUDA as well.
-    if layer in ALLOWED["arena"] and CUDA_HEADER.search(header):
-        return f"{layer} may not include a CUDA header ({header})"
-    if quoted and "/" in header and used not in ALLOWED:
-        return f"{header} is in no layer"
-    return None
+class Use(NamedTuple):
+    """Both files are paths from the source folder."""
+
+    user: str
+    used: str
+    evidence: str
 
 
-def faults(source: Path) -> Iterator[str]:
-    for path in sorted(source.glob("*/**/*.[chS]")):
-        layer = path.relative_to(source).parts[0]
-        if layer not in ALLOWED:
-            yield f"{path}: {layer} is not a layer; give it a place in {Path(__file__).name}"
+# For each module, the modules that it uses, with one use of each.
+Graph = Dict[str, Dict[str, Use]]
+
+
+def top(path: str) -> str:
+    return path.split("/")[0]
+
+
+def layer_of(path: str) -> str | None:
+    return next((layer for layer in ALSO_USES if path.startswith(f"{layer}/")), None)
+
+
+def may_use(layer: str, used: str) -> bool:
+    order = list(ALSO_USES)
+    if top(used) == top(layer):
+        return order.index(used) <= order.index(layer)
+    return top(used) in ("base", *ALSO_USES[layer])
+
+
+def read_includes(source: Path, faults: list[str]) -> Iterator[Use]:
+    for path in sorted(source.glob("**/*.[chS]")):
+        file = path.relative_to(source).as_posix()
+        layer = layer_of(file)
+        if not layer:
+            faults.append(f"{file} is in no layer; give its folder a place in layers.py")
             continue
         for number, line in enumerate(path.read_text().splitlines(), start=1):
             include = INCLUDE.match(line)
-            message = include and fault(layer, include[2], quoted=include[1] == '"')
-            if message:
-                yield f"{path}:{number}: {message}"
+            if not include:
+                continue
+            header, is_quoted = include[2], include[1] == '"'
+            evidence = f"{file}:{number} includes {header}"
+            if ".." in header.split("/") or (is_quoted and (path.parent / header).exists()):
+                faults.append(f'{evidence}: write it as a path from src/, like "base/foo.h"')
+            elif layer_of(header):
+                yield Use(file, header, evidence)
+            elif layer in FREE_OF_CUDA and CUDA_HEADER.search(header):
+                faults.append(f"{evidence}: {layer} may not include a CUDA header")
+            elif is_quoted and "/" in header:
+                faults.append(f"{evidence}, which is in no layer")
+
+
+def objects_of(product: str, source: Path, build: Path) -> dict[str, str]:
+    """Maps each object to its source. The folder itself may hold objects of files since deleted."""
+    objects = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(entry["directory"], entry["file"]).resolve()
+        output = Path(entry["directory"], entry["output"])
+        if output.parent.name == f"{product}.p" and source in file.parents:
+            objects[str(output)] = file.relative_to(source).as_posix()
+    if not objects:
+        sys.exit(f"memweir: {build} has no objects of {product}")
+    return objects
+
+
+def symbols(objects: dict[str, str], which: str) -> Iterator[tuple[str, str]]:
+    command = ["nm", "--portability", "--print-file-name", "--extern-only", which, *objects]
+    listing = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    for line in listing.splitlines():
+        path, _, rest = line.rpartition(": ")
+        yield objects[path], rest.split()[0]
+
+
+def read_links(objects: dict[str, str]) -> Iterator[Use]:
+    # A call to malloc or dlopen is meant for libc, although interpose/ defines the name too.
+    homes = {
+        name: file
+        for file, name in symbols(objects, "--defined-only")
+        if top(file) != "interpose" or name.startswith(OWN_PREFIXES)
+    }
+    for file, name in symbols(objects, "--undefined-only"):
+        if name in homes:
+            yield Use(file, homes[name], f"{file} uses {name} of {homes[name]}")
+
+
+def upward(uses: list[Use]) -> Iterator[str]:
+    for use in uses:
+        layer, used = layer_of(use.user), layer_of(use.used)
+        if layer and used and not may_use(layer, used):
+            yield f"{use.evidence}: {layer} may not use {used}"
+
+
+def shortest_circle(graph: Graph, start: str) -> list[Use]:
+    ways: list[tuple[str, list[Use]]] = [(start, [])]
+    seen = set()
+    for module, way in ways:
+        for used, use in graph.get(module, {}).items():
+            if used == start:
+                return [*way, use]
+            if used not in seen:
+                seen.add(used)
+                ways.append((used, [*way, use]))
+    return []
+
+
+def module_of(file: str) -> str:
+    return file.rpartition(".")[0]
+
+
+def circles(uses: list[Use]) -> Iterator[str]:
+    """A tangle has countless circles, so each module's shortest stands for the rest."""
+    graph: Graph = defaultdict(dict)
+    for use in uses:
+        if module_of(use.user) != module_of(use.used):
+            graph[module_of(use.user)][module_of(use.used)] = use
+    told = set()
+    for circle in sorted((shortest_circle(graph, module) for module in sorted(graph)), key=len):
+        if circle and frozenset(circle) not in told:
+            told.add(frozenset(circle))
+            names = " -> ".join(module_of(use.user) for use in [*circle, circle[0]])
+            yield "\n    ".join([f"circle: {names}", *(use.evidence for use in circle)])
+
+
+def check(source: Path, build: Path) -> list[str]:
+    faults: list[str] = []
+    uses = list(read_includes(source, faults))
+    for product in PRODUCTS:
+        uses += read_links(objects_of(product, source, build))
+    uses = list(dict.fromkeys(uses))  # both products link base/
+    return [*faults, *upward(uses), *circles(uses)]
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(faults(Path(sys.argv[1]))) or 0)
+    sys.exit("\n".join(check(Path(sys.argv[1]).resolve(), Path(sys.argv[2]))) or 0)

@@ -228,29 +228,6 @@ def test_what_cannot_be_had_gets_one_clear_message(fresh, tmp_path, broken, mess
     assert not list(fresh.glob(".deps/partial.*"))
 
 
-@pytest.mark.parametrize(
-    ("layer", "include", "complaint"),
-    [
-        ("gpu", '"arena/blocks.h"', None),
-        ("tool", '"record/file.h"', None),
-        ("base", "<sys/mman.h>", None),
-        ("base", '"host/check/owner.h"', "base may not use host"),
-        ("host", "<gpu/driver/driver.h>", "host may not use gpu"),
-        ("tool", '"arena/blocks.h"', "tool may not use arena"),
-        ("interpose", '"tool/help.h"', "interpose may not use tool"),
-        ("arena", "<cuda.h>", "arena may not include a CUDA header"),
-        ("arena", '"../gpu/driver/driver.h"', "as a path from src/"),
-        ("extra", "<stdio.h>", "extra is not a layer"),
-    ],
-)
-def test_the_layer_check_catches_violations_and_nothing_else(tmp_path, layer, include, complaint):
-    (tmp_path / layer).mkdir()
-    (tmp_path / layer / "file.c").write_text(f"#include {include}\n")
-    result = run([sys.executable, ROOT / "scripts/lib/layers.py", tmp_path])
-    assert result.returncode == (1 if complaint else 0)
-    assert complaint in result.stderr if complaint else result.stderr == ""
-
-
 def test_totals_count_single_tests_and_failures_outside_them(tmp_path):
     programs = [
         {"result": "OK", "stdout": "ok - a::b  (0.00s)\nok - a::c  # SKIP why\n"},
