@@ -91,21 +91,20 @@ uint64_t mw_number_at(const char *at)
 
 struct mw_size_text mw_size_text(uint64_t bytes)
 {
-    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    struct mw_size_text result;
-    struct mw_text text;
+    static const char *const units[] = {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
+    struct mw_size_text result = {0};
+    char *at = result.chars; /* an mw_text would take another page of the caller's stack */
+    uint64_t tenths = 10 * mw_min(bytes, MW_KIB);
+    unsigned unit = 0;
 
-    text.length = 0;
-    if (bytes < MW_KIB) {
-        mw_text_add(&text, "%lu B", bytes);
-    } else {
-        unsigned unit = 0;
-        uint64_t tenths;
-        while ((tenths = (uint64_t)((double)bytes / (double)(MW_KIB << 10 * unit) * 10 + 0.5)) >=
-               10240)
-            unit++;
-        mw_text_add(&text, "%lu.%lu %s", tenths / 10, tenths % 10, units[unit]);
+    while (tenths >= 10240)
+        tenths = (uint64_t)((double)bytes / (double)(MW_KIB << 10 * unit++) * 10 + 0.5);
+    for (uint64_t place = 10000; place >= (unit ? 1 : 10); place /= 10) {
+        if (place == 1)
+            *at++ = '.';
+        if (tenths >= place || place == 10)
+            *at++ = (char)('0' + tenths / place % 10);
     }
-    memcpy(result.chars, text.chars, text.length + 1);
+    memcpy(at, units[unit], strlen(units[unit]));
     return result;
 }

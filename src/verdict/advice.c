@@ -14,8 +14,10 @@ static void add_growth(struct mw_text *text, const struct mw_record *record,
     enum { MINUTE_MS = 60000, HOUR_MS = 60 * MINUTE_MS };
     uint64_t span = mw_max(failure->growth_ms, 1);
     uint64_t unit = span < MINUTE_MS ? 1000 : span < HOUR_MS ? MINUTE_MS : HOUR_MS;
+    /* In two parts, so that a slow leak does not round to nothing, nor a large one overflow. */
+    uint64_t rate = failure->growth / span * unit + failure->growth % span * unit / span;
 
-    mw_text_add(text, "steady growth of %s %s for ", MW_SIZE(failure->growth / span * unit),
+    mw_text_add(text, "steady growth of %s %s for ", MW_SIZE(rate),
                 unit == 1000        ? "a second"
                 : unit == MINUTE_MS ? "a minute"
                                     : "an hour");
@@ -151,4 +153,15 @@ void mw_add_next_step(struct mw_text *text, const struct mw_record *record,
         add_option(text, "spill", failure->request + failure->spilled);
         mw_text_add(text, " would have served this request, slowly");
     }
+}
+
+void mw_add_verdict(struct mw_text *text, const struct mw_record *record,
+                    const struct mw_failure *failure)
+{
+    struct mw_rows rows = {0};
+
+    mw_add_facts(&rows, record, failure);
+    mw_add_diagnosis(mw_add_row(&rows, "diagnosis"), record, failure);
+    mw_add_next_step(mw_add_row(&rows, "next step"), record, failure);
+    mw_add_lines(text, &rows);
 }

@@ -1,6 +1,6 @@
 verdict_sources = files(
   'advice.c',
   'cause.c',
+  'facts.c',
   'trend.c',
-  'verdict.c',
 )

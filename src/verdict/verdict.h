@@ -15,15 +15,39 @@ bool mw_is_at_limit(const struct mw_failure *failure);
 /* "too-large", "neighbour", "spike", "growth", "full" or "unknown". */
 const char *mw_cause_name(uint64_t cause);
 
-/* The whole verdict: the facts, then a line for each of the next two. */
+/* A title and labelled rows, for a writer to lay out. `text` holds the title and then each row's
+ * value, each terminated. A row whose label is NULL goes on from the one before it. */
+struct mw_rows {
+    struct mw_text text;
+    unsigned count;
+    struct mw_row {
+        const char *label;
+        size_t start; /* of its value in `text` */
+    } items[16];
+};
+
+/* Starts a row. Returns `rows->text`: what is added to that from now on is the row's value. */
+struct mw_text *mw_add_row(struct mw_rows *rows, const char *label);
+
+/* Lays them out as lines, with the values in one column. */
+void mw_add_lines(struct mw_text *text, const struct mw_rows *rows);
+
+/* The whole verdict as lines: the facts, then a row for each of the next two. */
 void mw_add_verdict(struct mw_text *text, const struct mw_record *record,
                     const struct mw_failure *failure);
-void mw_add_facts(struct mw_text *text, const struct mw_record *record,
+void mw_add_facts(struct mw_rows *rows, const struct mw_record *record,
                   const struct mw_failure *failure);
 void mw_add_diagnosis(struct mw_text *text, const struct mw_record *record,
                       const struct mw_failure *failure);
 void mw_add_next_step(struct mw_text *text, const struct mw_record *record,
                       const struct mw_failure *failure);
+
+/* "python (rank 3 on node7, pid 4242)". */
+void mw_add_who(struct mw_text *text, const struct mw_process *process);
+
+/* "18.0 MiB in 3 blocks from", and the site. */
+void mw_add_holder(struct mw_text *text, const struct mw_record *record,
+                   const struct mw_holder *holder);
 
 /* "Python line train.py:12 in step", or "native code main (/bin/job+0x11a9)". */
 void mw_add_site(struct mw_text *text, const struct mw_record *record, uint64_t site);

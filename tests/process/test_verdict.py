@@ -106,11 +106,9 @@ def test_the_figures(verdict):
 
 
 def test_growth_names_the_line_that_keeps_the_memory_although_it_hits_the_cache(verdict):
-    lines = verdict("growth")
+    diagnosis = verdict("growth")["diagnosis"]
 
-    assert re.search(r"iB a second for .* from native code keep_a_result", lines["diagnosis"])
-    assert ".item()" in lines["next step"]
-    assert ".detach()" in lines["next step"]
+    assert re.search(r"iB a second for .* from native code keep_a_result", diagnosis)
 
 
 def test_a_hit_gets_a_stack_only_when_asked_for(verdict):

@@ -29,7 +29,7 @@ foreach suffix, flags : unit_builds
   if suffix != '-tsan'
     name = 'units' + suffix
     units = files('test_arena.c', 'test_base.c', 'test_budget.c', 'test_ranges.c')
-    units += files('test_trend.c', 'criterion_leak.c')
+    units += files('test_trend.c', 'test_verdict.c', 'criterion_leak.c')
     test(name, executable(name, units, dependencies: [under_test, criterion], kwargs: common),
          timeout: 300)
   endif

@@ -1,12 +1,8 @@
 /* --html: one page with no script, so that it also shows in viewers that run none. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "tool/common.h"
 #include "tool/escape.h"
 #include "tool/report/charts.h"
 #include "tool/report/words.h"
-#include "verdict/verdict.h"
 
 enum { SHOWN_HOLDERS = 10, OPEN_FINDINGS = 3 };
 
@@ -26,25 +22,20 @@ static void put_text(FILE *out, const char *before, struct mw_text *text, const 
     text->chars[text->length = 0] = '\0';
 }
 
-/* A line without a label continues the one before it. */
-static void put_facts(FILE *out, char *lines)
+static void put_facts(FILE *out, const struct mw_rows *rows)
 {
     fputs("<dl>", out);
-    for (char *line; (line = strsep(&lines, "\n"));) {
-        char *value = line + strnlen(line, MW_VALUE_COLUMN);
-        char *colon = memchr(line, ':', (size_t)(value - line));
-        if (colon) {
-            *colon = '\0';
-            put(out, "<dt>", line + strspn(line, " "), "</dt>");
-        }
-        put(out, "<dd>", value, "</dd>\n");
+    for (const struct mw_row *row = rows->items; row < rows->items + rows->count; row++) {
+        if (row->label)
+            put(out, "<dt>", row->label, "</dt>");
+        put(out, "<dd>", rows->text.chars + row->start, "</dd>\n");
     }
     fputs("</dl>", out);
 }
 
 static void put_finding(FILE *out, const struct mw_finding *finding, bool leads, bool is_open)
 {
-    char *copy = mw_new_string(finding->facts), *lines = copy, *title = strsep(&lines, "\n");
+    const char *title = finding->facts.text.chars;
 
     if (leads) {
         put(out, "<section class=\"card lead bad\"><p class=\"what\">", title, "</p>\n");
@@ -56,22 +47,20 @@ static void put_finding(FILE *out, const struct mw_finding *finding, bool leads,
         put(out, "<p class=\"why\">", finding->diagnosis, "</p>\n");
     }
     put(out, "<p class=\"next\"><b>Next step:</b> ", finding->next_step, "</p>\n");
-    put_facts(out, lines);
+    put_facts(out, &finding->facts);
     fputs(leads ? "</section>\n" : "</details>\n", out);
-    free(copy);
 }
 
 static void put_overview(FILE *out, const struct mw_report *report)
 {
-    struct mw_text text = {0};
-    char *lines = text.chars;
+    struct mw_rows rows = {0};
 
-    mw_add_overview(&text, report);
+    mw_add_overview(&rows, report);
     if (mw_has_verdict(report))
-        put(out, "<section class=\"card\"><h2>", strsep(&lines, "\n"), "</h2>");
+        put(out, "<section class=\"card\"><h2>", rows.text.chars, "</h2>");
     else
-        put(out, "<section class=\"card lead good\"><h1>", strsep(&lines, "\n"), "</h1>");
-    put_facts(out, lines);
+        put(out, "<section class=\"card lead good\"><h1>", rows.text.chars, "</h1>");
+    put_facts(out, &rows);
     if (mw_has_verdict(report))
         mw_put_rank_chart(out, report);
     fputs("</section>\n", out);
@@ -145,7 +134,7 @@ static void put_member(FILE *out, const struct mw_report *report, size_t index, 
     struct mw_text text = {0};
 
     fprintf(out, "<details class=\"card\"%s>", is_open ? " open" : "");
-    mw_add_who(&text, member);
+    mw_add_who(&text, &member->process);
     put_text(out, "<summary>", &text, " ");
     mw_add_fate(&text, member);
     put_text(out, "<small>", &text, "</small></summary>\n");

@@ -1,7 +1,6 @@
 /* --perfetto: Chrome's trace events, with all processes on one clock. */
 #include "tool/json.h"
 #include "tool/report/words.h"
-#include "verdict/verdict.h"
 
 struct track {
     struct mw_json *json;
@@ -76,9 +75,15 @@ static void put_events(const struct track *track, const struct mw_member *member
         const struct mw_failure *failure = &record->failures[i];
         bool is_final = mw_is_final(member, failure);
         struct mw_text verdict = {0};
+        struct mw_rows facts = {0};
         open_event(track, "I", is_final ? "out of memory" : "failed allocation", failure->ms);
         mw_json_number(track->json, "requested", failure->request);
-        (is_final ? mw_add_verdict : mw_add_facts)(&verdict, record, failure);
+        if (is_final) {
+            mw_add_verdict(&verdict, record, failure);
+        } else {
+            mw_add_facts(&facts, record, failure);
+            mw_add_lines(&verdict, &facts);
+        }
         mw_json_string(track->json, "text", verdict.chars);
         close_event(track);
     }
@@ -105,7 +110,7 @@ void mw_write_perfetto(FILE *out, const struct mw_report *report)
         struct track track = {&json, i + 1, member->process.started_at - report->started_at};
         struct mw_text name = {0};
 
-        mw_add_who(&name, member);
+        mw_add_who(&name, &member->process);
         open_event(&track, "M", "process_name", 0);
         mw_json_string(&json, "name", name.chars);
         close_event(&track);

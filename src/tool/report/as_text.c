@@ -4,7 +4,6 @@
 #include "tool/common.h"
 #include "tool/escape.h"
 #include "tool/report/words.h"
-#include "verdict/verdict.h"
 
 enum { SHOWN_HOLDERS = 5, WIDEST_HOST = 24 };
 
@@ -18,7 +17,7 @@ static void put_line(FILE *out, struct mw_text *text)
 static void put_finding(FILE *out, const struct mw_finding *finding)
 {
     fputc('\n', out);
-    mw_put(out, MW_AS_LINES, finding->facts);
+    mw_put(out, MW_AS_LINES, mw_lines_of(&finding->facts).chars);
     fputs("\n  diagnosis:    ", out);
     mw_put(out, MW_AS_LINES, finding->diagnosis);
     fputs("\n  next step:    ", out);
@@ -31,10 +30,12 @@ static void put_overview(FILE *out, const struct mw_report *report)
     const struct mw_member *member = &report->members[report->featured[0]];
     const struct mw_record *record = mw_record_of(report, member);
     const struct mw_card *card = mw_busiest_card(member);
+    struct mw_rows rows = {0};
     struct mw_text text = {0};
 
     fputc('\n', out);
-    mw_add_overview(&text, report);
+    mw_add_overview(&rows, report);
+    mw_add_lines(&text, &rows);
     put_line(out, &text);
     /* A verdict has its own. */
     for (uint32_t i = 0, shown = 0; card && !mw_has_verdict(report) && i < record->holder_count;
@@ -42,10 +43,8 @@ static void put_overview(FILE *out, const struct mw_report *report)
         const struct mw_holder *holder = &record->holders[i];
         if (holder->device != card->device.ordinal || shown == SHOWN_HOLDERS)
             continue;
-        mw_text_add(&text, "  %s %s in %lu block%s from ",
-                    shown++ ? "             " : "last holders:", MW_SIZE(holder->bytes),
-                    holder->blocks, mw_plural(holder->blocks, "s"));
-        mw_add_site(&text, record, holder->site);
+        mw_text_add(&text, "  %s ", shown++ ? "             " : "last holders:");
+        mw_add_holder(&text, record, holder);
         put_line(out, &text);
     }
 }

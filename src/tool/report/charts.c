@@ -2,7 +2,6 @@
 
 #include "tool/escape.h"
 #include "tool/report/words.h"
-#include "verdict/verdict.h"
 
 /* Both axes run from 0 to 100, as do the labels' positions. */
 struct chart {

@@ -4,7 +4,6 @@
 
 #include "tool/common.h"
 #include "tool/report/words.h"
-#include "verdict/verdict.h"
 
 struct event {
     enum mw_finding_kind kind;
@@ -18,34 +17,6 @@ struct events {
     struct event *items;
     size_t count;
 };
-
-struct mw_finding *mw_report_add_finding(struct mw_report *report, enum mw_finding_kind kind,
-                                         size_t first, size_t *members, size_t member_count,
-                                         struct mw_words *words)
-{
-    struct mw_finding *finding = MW_APPEND(report->findings, report->finding_count);
-    size_t kept = 0;
-
-    mw_sort(members, member_count, sizeof *members, mw_rising);
-    for (size_t i = 0; i < member_count; i++)
-        if (!kept || members[i] != members[kept - 1])
-            members[kept++] = members[i];
-    if (kept > 1) {
-        mw_add_label(&words->facts, "seen in");
-        mw_text_add(&words->facts, "%zu processes: ", kept);
-        mw_add_members(&words->facts, report, members, kept);
-        if (kind <= MW_FOUND_HOST_LIMIT)
-            mw_text_add(&words->facts, "; this one was first");
-    }
-    *finding = (struct mw_finding){.kind = kind,
-                                   .first = first,
-                                   .members = members,
-                                   .member_count = kept,
-                                   .facts = mw_new_string(words->facts.chars),
-                                   .diagnosis = mw_new_string(words->diagnosis.chars),
-                                   .next_step = mw_new_string(words->next_step.chars)};
-    return finding;
-}
 
 static void note(struct events *events, struct event event, struct mw_text *key)
 {
@@ -87,24 +58,24 @@ static void collect(struct events *events, const struct mw_report *report, size_
     }
 }
 
-static void add_last_sample(struct mw_text *facts, const struct mw_member *member)
+static void add_last_sample(struct mw_rows *facts, const struct mw_member *member)
 {
     const struct mw_sample *last = &member->last_host;
 
     if (mw_host_ceiling(member)) {
-        mw_add_label(facts, member->process.host_limit ? "the limit" : "the machine");
-        mw_text_add(facts, "%s", MW_SIZE(mw_host_ceiling(member)));
+        mw_text_add(mw_add_row(facts, member->process.host_limit ? "the limit" : "the machine"),
+                    "%s", MW_SIZE(mw_host_ceiling(member)));
     }
     if (member->process.host_limit && last->others)
-        mw_text_add(facts, ", of which its cgroup had taken %s", MW_SIZE(last->others));
+        mw_text_add(&facts->text, ", of which its cgroup had taken %s", MW_SIZE(last->others));
     if (!last->live)
         return;
-    mw_add_label(facts, "this process");
-    mw_text_add(facts, "%s resident", MW_SIZE(last->live));
+    mw_text_add(mw_add_row(facts, "this process"), "%s resident", MW_SIZE(last->live));
     if (member->untouched >= MW_MIB)
-        mw_text_add(facts, ", and %s in new blocks not yet touched", MW_SIZE(member->untouched));
-    mw_text_add(facts, ", when it last wrote after ");
-    mw_add_duration(facts, member->process.updated_ms);
+        mw_text_add(&facts->text, ", and %s in new blocks not yet touched",
+                    MW_SIZE(member->untouched));
+    mw_text_add(&facts->text, ", when it last wrote after ");
+    mw_add_duration(&facts->text, member->process.updated_ms);
 }
 
 static void describe_host_limit(struct mw_words *words, const struct mw_report *report,
@@ -112,17 +83,17 @@ static void describe_host_limit(struct mw_words *words, const struct mw_report *
 {
     bool is_gone = member->fate == MW_FATE_KILLED, has_limit = member->process.host_limit;
 
-    mw_add_who(&words->facts, member);
-    mw_text_add(&words->facts, " was %skilled at %s", is_gone ? "" : "probably ",
+    mw_add_who(&words->facts.text, &member->process);
+    mw_text_add(&words->facts.text, " was %skilled at %s", is_gone ? "" : "probably ",
                 has_limit ? "its host memory limit" : "the end of the machine's memory");
     add_last_sample(&words->facts, member);
     if (!is_gone) {
-        mw_add_label(&words->facts, "not certain");
-        mw_text_add(&words->facts, "it ran on %s and cannot be looked up from here; its record is ",
+        mw_text_add(mw_add_row(&words->facts, "not certain"),
+                    "it ran on %s and cannot be looked up from here; its record is ",
                     member->process.host);
-        mw_add_duration(&words->facts, mw_excess(report->now, member->process.started_at +
-                                                                  member->process.updated_ms));
-        mw_text_add(&words->facts, " old");
+        mw_add_duration(&words->facts.text, mw_excess(report->now, member->process.started_at +
+                                                                       member->process.updated_ms));
+        mw_text_add(&words->facts.text, " old");
     }
     mw_text_add(&words->diagnosis,
                 "out of host memory: it %s as it neared %s, where the kernel kills without warning",
@@ -134,8 +105,8 @@ static void describe_host_limit(struct mw_words *words, const struct mw_report *
 
 static void describe_kill(struct mw_words *words, const struct mw_member *member)
 {
-    mw_add_who(&words->facts, member);
-    mw_text_add(&words->facts, " was ended by a signal");
+    mw_add_who(&words->facts.text, &member->process);
+    mw_text_add(&words->facts.text, " was ended by a signal");
     add_last_sample(&words->facts, member);
     mw_text_add(&words->diagnosis, "%s",
                 member->last_host.live ? "its last sample shows no lack of host memory"
@@ -147,16 +118,14 @@ static void describe_bad_free(struct mw_words *words, const struct mw_member *me
                               const struct mw_record *record, const struct mw_bad_free *bad,
                               uint64_t times)
 {
-    mw_text_add(&words->facts, "A bad %s in ", bad->call);
-    mw_add_who(&words->facts, member);
-    mw_text_add(&words->facts, " after ");
-    mw_add_duration(&words->facts, bad->ms);
+    mw_text_add(&words->facts.text, "A bad %s in ", bad->call);
+    mw_add_who(&words->facts.text, &member->process);
+    mw_text_add(&words->facts.text, " after ");
+    mw_add_duration(&words->facts.text, bad->ms);
     if (bad->site) {
-        mw_add_label(&words->facts, "called by");
-        mw_add_site(&words->facts, record, bad->site);
+        mw_add_site(mw_add_row(&words->facts, "called by"), record, bad->site);
     }
-    mw_add_label(&words->facts, "how often");
-    mw_text_add(&words->facts, "%lu time%s", times, mw_plural(times, "s"));
+    mw_text_add(mw_add_row(&words->facts, "how often"), "%lu time%s", times, mw_plural(times, "s"));
     mw_text_add(&words->diagnosis, "the pointer is %s", bad->what);
     mw_text_add(&words->next_step, "fix the caller; --bad-free=abort stops there for a debugger");
 }
@@ -214,7 +183,7 @@ static int finding_order(const void *left, const void *right)
 
     order = order ? order : MW_ORDER(a->at, b->at);
     order = order ? order : MW_ORDER(a->first, b->first);
-    return order ? order : strcmp(a->facts, b->facts);
+    return order ? order : strcmp(mw_lines_of(&a->facts).chars, mw_lines_of(&b->facts).chars);
 }
 
 void mw_report_examine(struct mw_report *report)

@@ -9,8 +9,7 @@
 #include <unistd.h>
 
 #include "base/process.h"
-#include "tool/common.h"
-#include "tool/report/report.h"
+#include "tool/report/words.h"
 
 /* Leaves room for what later releases add. */
 enum { MOST_BYTES_READ = 16 * MW_LARGEST_ENCODING };
@@ -141,6 +140,33 @@ void mw_report_add_path(struct mw_report *report, const char *path)
     free(entries);
 }
 
+struct mw_finding *mw_report_add_finding(struct mw_report *report, enum mw_finding_kind kind,
+                                         size_t first, size_t *members, size_t member_count,
+                                         struct mw_words *words)
+{
+    struct mw_finding *finding = MW_APPEND(report->findings, report->finding_count);
+    size_t kept = 0;
+
+    mw_sort(members, member_count, sizeof *members, mw_rising);
+    for (size_t i = 0; i < member_count; i++)
+        if (!kept || members[i] != members[kept - 1])
+            members[kept++] = members[i];
+    if (kept > 1) {
+        mw_text_add(mw_add_row(&words->facts, "seen in"), "%zu processes: ", kept);
+        mw_add_members(&words->facts.text, report, members, kept);
+        if (kind <= MW_FOUND_HOST_LIMIT)
+            mw_text_add(&words->facts.text, "; this one was first");
+    }
+    *finding = (struct mw_finding){.kind = kind,
+                                   .first = first,
+                                   .members = members,
+                                   .member_count = kept,
+                                   .facts = words->facts,
+                                   .diagnosis = mw_new_string(words->diagnosis.chars),
+                                   .next_step = mw_new_string(words->next_step.chars)};
+    return finding;
+}
+
 void mw_member_free(struct mw_member *member)
 {
     free(member->path);
@@ -154,7 +180,6 @@ void mw_report_free(struct mw_report *report)
         mw_member_free(&report->members[i]);
     for (size_t i = 0; i < report->finding_count; i++) {
         free(report->findings[i].members);
-        free(report->findings[i].facts);
         free(report->findings[i].diagnosis);
         free(report->findings[i].next_step);
     }

@@ -91,11 +91,10 @@ static void find_homes(const struct mw_report *report, struct uses uses)
     free(homes);
 }
 
-static void add_card(struct mw_text *facts, const struct use *use)
+static void add_card(struct mw_rows *facts, const struct use *use)
 {
-    mw_add_label(facts, "the card");
-    mw_text_add(facts, "%s on %s, %s", use->card->device.name, use->process->host,
-                use->card->device.uuid);
+    mw_text_add(mw_add_row(facts, "the card"), "%s on %s, %s", use->card->device.name,
+                use->process->host, use->card->device.uuid);
 }
 
 static void find_strays(struct mw_report *report, struct uses uses)
@@ -124,13 +123,12 @@ static void find_strays(struct mw_report *report, struct uses uses)
     if (!worst)
         return;
     struct mw_words words = {0};
-    mw_text_add(&words.facts, "Rank %ld strayed onto GPU %lu, which is rank %ld's card",
+    mw_text_add(&words.facts.text, "Rank %ld strayed onto GPU %lu, which is rank %ld's card",
                 worst->process->rank, worst->card->device.ordinal, worst_owner->process->rank);
     add_card(&words.facts, worst);
-    mw_add_label(&words.facts, "it took");
-    mw_text_add(&words.facts, "a context");
+    mw_text_add(mw_add_row(&words.facts, "it took"), "a context");
     if (worst->card->device.peak)
-        mw_text_add(&words.facts, " and up to %s", MW_SIZE(worst->card->device.peak));
+        mw_text_add(&words.facts.text, " and up to %s", MW_SIZE(worst->card->device.peak));
     mw_text_add(&words.diagnosis,
                 "%zu stray context%s on %zu card%s, in memory that the owner lacks", count,
                 mw_plural(count, "s"), cards, mw_plural(cards, "s"));
@@ -156,8 +154,8 @@ static void find_crowds(struct mw_report *report, struct uses uses)
     if (!first)
         return;
     struct mw_words words = {0};
-    mw_text_add(&words.facts, "All %zu ranks on %s are on one card, GPU %lu", first->ranks_on_card,
-                first->process->host, first->card->device.ordinal);
+    mw_text_add(&words.facts.text, "All %zu ranks on %s are on one card, GPU %lu",
+                first->ranks_on_card, first->process->host, first->card->device.ordinal);
     add_card(&words.facts, first);
     mw_text_add(&words.diagnosis, "on %zu host%s, no rank chose a card of its own", hosts,
                 mw_plural(hosts, "s"));
@@ -192,11 +190,11 @@ static void describe_imbalance(struct mw_report *report, const struct peak *peak
     if (!heavy)
         return;
     struct mw_words words = {0};
-    mw_text_add(&words.facts, "The ranks are out of balance: rank %ld peaked at %s",
+    mw_text_add(&words.facts.text, "The ranks are out of balance: rank %ld peaked at %s",
                 member->process.rank, MW_SIZE(highest->bytes));
-    mw_add_label(&words.facts, "the others");
-    mw_text_add(&words.facts, "median %s, lowest %s (rank %ld)", MW_SIZE(median),
-                MW_SIZE(peaks->bytes), report->members[peaks->member].process.rank);
+    mw_text_add(mw_add_row(&words.facts, "the others"), "median %s, lowest %s (rank %ld)",
+                MW_SIZE(median), MW_SIZE(peaks->bytes),
+                report->members[peaks->member].process.rank);
     mw_text_add(&words.diagnosis, "rank %ld needs %s more than the median, and sets the limit",
                 member->process.rank, MW_SIZE(highest->bytes - median));
     mw_text_add(&words.next_step, "look for work that it alone does, such as evaluation or "

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "base/text.h"
 #include "record/codec.h"
+#include "verdict/verdict.h"
 
 enum { MW_MOST_FEATURED = 16, MW_SHOWN_FINDINGS = 12, MW_SHOWN_PROBLEMS = 20 };
 
@@ -64,7 +64,7 @@ struct mw_finding {
     size_t first;
     size_t *members; /* rising */
     size_t member_count;
-    char *facts; /* a title, then lines in the layout of mw_add_facts() */
+    struct mw_rows facts;
     char *diagnosis, *next_step;
 };
 
@@ -97,6 +97,14 @@ void mw_report_start(struct mw_report *report);
 void mw_report_add_path(struct mw_report *report, const char *path);
 void mw_report_add_bytes(struct mw_report *report, const char *path, const void *bytes,
                          size_t length);
+struct mw_words {
+    struct mw_rows facts;
+    struct mw_text diagnosis, next_step;
+};
+/* Takes over `members`, which may repeat and be in any order. */
+struct mw_finding *mw_report_add_finding(struct mw_report *report, enum mw_finding_kind kind,
+                                         size_t first, size_t *members, size_t member_count,
+                                         struct mw_words *words);
 /* Valid until the next call. */
 const struct mw_record *mw_record_of(const struct mw_report *report,
                                      const struct mw_member *member);
@@ -118,13 +126,6 @@ void mw_report_keep_run(struct mw_report *report, size_t run);
 
 /* findings.c */
 void mw_report_examine(struct mw_report *report);
-struct mw_words {
-    struct mw_text facts, diagnosis, next_step;
-};
-/* Takes over `members`, which may repeat and be in any order. */
-struct mw_finding *mw_report_add_finding(struct mw_report *report, enum mw_finding_kind kind,
-                                         size_t first, size_t *members, size_t member_count,
-                                         struct mw_words *words);
 
 /* ranks.c */
 void mw_report_compare_ranks(struct mw_report *report);

@@ -1,27 +1,15 @@
 #include "tool/report/words.h"
 
-#include <string.h>
 #include <time.h>
-
-#include "verdict/verdict.h"
 
 enum { SHOWN_RANGES = 12 };
 
-void mw_add_label(struct mw_text *text, const char *label)
+struct mw_text mw_lines_of(const struct mw_rows *rows)
 {
-    mw_text_add(text, "\n  %s:", label);
-    for (size_t column = strlen(label) + 3; column < MW_VALUE_COLUMN; column++)
-        mw_text_add(text, " ");
-}
+    struct mw_text text = {0};
 
-void mw_add_who(struct mw_text *text, const struct mw_member *member)
-{
-    const struct mw_process *process = &member->process;
-
-    mw_text_add(text, "%s (", process->name);
-    if (process->rank >= 0)
-        mw_text_add(text, "rank %ld on %s, ", process->rank, process->host);
-    mw_text_add(text, "pid %lu)", process->pid);
+    mw_add_lines(&text, rows);
+    return text;
 }
 
 void mw_add_members(struct mw_text *text, const struct mw_report *report, const size_t *members,
@@ -128,7 +116,7 @@ static void add_when(struct mw_text *text, const struct mw_report *report,
     mw_add_duration(text, ms);
     if (report->member_count > 1) {
         mw_text_add(text, ", in ");
-        mw_add_who(text, member);
+        mw_add_who(text, &member->process);
     }
     /* A process that ran out of memory did not settle. */
     if (settled && !member->final_failures && !member->hit_host_limit)
@@ -140,7 +128,6 @@ static void add_gpu_peak(struct mw_text *text, const struct mw_report *report,
 {
     const struct mw_card *card = mw_busiest_card(member);
 
-    mw_add_label(text, "GPU peak");
     mw_text_add(text, "%s ", MW_SIZE(card->device.peak));
     mw_add_holding(text, member->process.framework);
     mw_text_add(text, ", of %s on GPU %lu", MW_SIZE(card->device.total), card->device.ordinal);
@@ -150,14 +137,13 @@ static void add_gpu_peak(struct mw_text *text, const struct mw_report *report,
 static void add_host_peak(struct mw_text *text, const struct mw_report *report,
                           const struct mw_member *member)
 {
-    mw_add_label(text, "host peak");
     mw_text_add(text, "%s resident", MW_SIZE(member->process.host_peak));
     if (member->process.host_limit)
         mw_text_add(text, ", under a limit of %s", MW_SIZE(member->process.host_limit));
     add_when(text, report, member, member->host_peak_ms, member->host_settled);
 }
 
-void mw_add_overview(struct mw_text *text, const struct mw_report *report)
+void mw_add_overview(struct mw_rows *rows, const struct mw_report *report)
 {
     const struct mw_member *on_gpu = NULL, *on_host = report->members;
     bool goes_on = false, has_gaps = report->problem_count, may_have_more = false;
@@ -177,17 +163,16 @@ void mw_add_overview(struct mw_text *text, const struct mw_report *report)
         recovered += member->recovered_failures;
         may_have_more |= member->may_have_more_failures;
     }
-    mw_text_add(text, "%s",
+    mw_text_add(&rows->text, "%s",
                 mw_has_verdict(report) ? "The whole run"
                 : has_gaps             ? "Nothing ran out of memory, as far as the records go"
                 : goes_on              ? "Nothing has run out of memory so far"
                                        : "Nothing ran out of memory");
     if (on_gpu)
-        add_gpu_peak(text, report, on_gpu);
-    add_host_peak(text, report, on_host);
-    if (recovered) {
-        mw_add_label(text, "recovered");
-        mw_text_add(text, "%s%lu failed GPU allocation%s that the program got over",
+        add_gpu_peak(mw_add_row(rows, "GPU peak"), report, on_gpu);
+    add_host_peak(mw_add_row(rows, "host peak"), report, on_host);
+    if (recovered)
+        mw_text_add(mw_add_row(rows, "recovered"),
+                    "%s%lu failed GPU allocation%s that the program got over",
                     may_have_more ? "at least " : "", recovered, mw_plural(recovered, "s"));
-    }
 }

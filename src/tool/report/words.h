@@ -4,12 +4,8 @@
 #include "tool/common.h"
 #include "tool/report/report.h"
 
-/* Starts a line in the layout of mw_add_facts(). Its value begins at MW_VALUE_COLUMN. */
-enum { MW_VALUE_COLUMN = 16 };
-void mw_add_label(struct mw_text *text, const char *label);
-
-/* "python (rank 3 on node7, pid 4242)". */
-void mw_add_who(struct mw_text *text, const struct mw_member *member);
+/* What mw_add_lines() makes of them. */
+struct mw_text mw_lines_of(const struct mw_rows *rows);
 
 /* "ranks 0-3, 7 and 2 processes without a rank". */
 void mw_add_members(struct mw_text *text, const struct mw_report *report, const size_t *members,
@@ -27,8 +23,8 @@ void mw_add_run(struct mw_text *text, const struct mw_report *report);
 /* Which of the folder's runs this is. Nothing if there is one. */
 void mw_add_other_runs(struct mw_text *text, const struct mw_report *report);
 
-/* A title, then the peaks and where memory settled, in the layout of mw_add_facts(). */
-void mw_add_overview(struct mw_text *text, const struct mw_report *report);
+/* A title, then the peaks and where memory settled. */
+void mw_add_overview(struct mw_rows *rows, const struct mw_report *report);
 
 bool mw_is_verdict(const struct mw_finding *finding);
 bool mw_has_verdict(const struct mw_report *report);

@@ -12,7 +12,7 @@
 
 enum { IN_USE_BYTES = 64 };
 
-static int describe_use(const struct mw_row *row, char text[IN_USE_BYTES])
+static int describe_use(const struct mw_top_row *row, char text[IN_USE_BYTES])
 {
     struct mw_text holding = {0};
 
@@ -24,7 +24,7 @@ static int describe_use(const struct mw_row *row, char text[IN_USE_BYTES])
 
 #define COLUMNS "%7s %4s %3s %-*s %10s %10s %6s %10s  "
 
-static void put_row(FILE *out, const struct mw_row *row, int width)
+static void put_row(FILE *out, const struct mw_top_row *row, int width)
 {
     const struct mw_device *device = &row->device;
     char pid[24], rank[24] = "-", gpu[24] = "-", hits[32] = "-", in_use[IN_USE_BYTES];
@@ -46,7 +46,7 @@ static void put_row(FILE *out, const struct mw_row *row, int width)
 
 static void draw(FILE *out, size_t most_lines)
 {
-    struct mw_rows table = mw_find_processes();
+    struct mw_top_rows table = mw_find_processes();
     size_t shown = table.count < most_lines ? table.count : mw_excess(most_lines, 2);
     char in_use[IN_USE_BYTES];
     int width = 0;

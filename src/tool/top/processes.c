@@ -96,10 +96,10 @@ static bool has_library(uint64_t pid)
     return found;
 }
 
-static void add_process(struct mw_rows *table, uint64_t pid, struct mw_record *record)
+static void add_process(struct mw_top_rows *table, uint64_t pid, struct mw_record *record)
 {
     bool uses_gpu = read_summary(pid, record) && record->device_count;
-    struct mw_row row = {.pid = pid, .rank = -1, .has_device = uses_gpu};
+    struct mw_top_row row = {.pid = pid, .rank = -1, .has_device = uses_gpu};
     char path[PATH_BYTES];
 
     if (!uses_gpu && !has_library(pid))
@@ -120,7 +120,7 @@ static void add_process(struct mw_rows *table, uint64_t pid, struct mw_record *r
 /* By what does not change, so that rows keep their places. */
 static int row_order(const void *left, const void *right)
 {
-    const struct mw_row *a = left, *b = right;
+    const struct mw_top_row *a = left, *b = right;
 
     if (a->has_device != b->has_device)
         return a->has_device ? -1 : 1;
@@ -128,9 +128,9 @@ static int row_order(const void *left, const void *right)
                             : MW_ORDER(a->device.ordinal, b->device.ordinal);
 }
 
-struct mw_rows mw_find_processes(void)
+struct mw_top_rows mw_find_processes(void)
 {
-    struct mw_rows table = {0};
+    struct mw_top_rows table = {0};
     struct mw_record *record = mw_new_array(1, sizeof *record);
     DIR *proc = opendir("/proc");
     struct stat status;

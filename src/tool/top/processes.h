@@ -6,7 +6,7 @@
 #include "record/codec.h"
 
 /* A process on one GPU, or a process that uses none. */
-struct mw_row {
+struct mw_top_row {
     uint64_t pid, resident, framework;
     int64_t rank;
     bool has_device;
@@ -14,10 +14,10 @@ struct mw_row {
     char command[256];
 };
 
-struct mw_rows {
-    struct mw_row *rows;
+struct mw_top_rows {
+    struct mw_top_row *rows;
     size_t count;
 };
 
 /* The caller frees the rows. */
-struct mw_rows mw_find_processes(void);
+struct mw_top_rows mw_find_processes(void);

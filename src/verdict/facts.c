@@ -1,9 +1,32 @@
 /* The facts of a verdict. Its last two lines are in advice.c. */
+#include <string.h>
+
+#include "base/check.h"
 #include "verdict/verdict.h"
 
-#include <stdbool.h>
+enum { SHOWN_HOLDERS = 3, LABEL_WIDTH = 14 };
 
-enum { SHOWN_HOLDERS = 3 };
+struct mw_text *mw_add_row(struct mw_rows *rows, const char *label)
+{
+    struct mw_text *text = &rows->text;
+
+    MW_CHECK(rows->count < MW_COUNT(rows->items));
+    text->length = mw_min(text->length + 1, sizeof text->chars - 1);
+    text->chars[text->length] = '\0';
+    rows->items[rows->count++] = (struct mw_row){label, text->length};
+    return text;
+}
+
+void mw_add_lines(struct mw_text *text, const struct mw_rows *rows)
+{
+    mw_text_add(text, "%s", rows->text.chars);
+    for (const struct mw_row *row = rows->items; row < rows->items + rows->count; row++) {
+        mw_text_add(text, "\n  %s%s", row->label ? row->label : "", row->label ? ":" : "");
+        for (size_t width = row->label ? strlen(row->label) + 1 : 0; width < LABEL_WIDTH; width++)
+            mw_text_add(text, " ");
+        mw_text_add(text, "%s", rows->text.chars + row->start);
+    }
+}
 
 void mw_add_duration(struct mw_text *text, uint64_t ms)
 {
@@ -38,30 +61,39 @@ void mw_add_site(struct mw_text *text, const struct mw_record *record, uint64_t 
         mw_text_add(text, "native code %s+0x%lx", file, frame->offset);
 }
 
+void mw_add_who(struct mw_text *text, const struct mw_process *process)
+{
+    mw_text_add(text, "%s (", process->name);
+    if (process->rank >= 0)
+        mw_text_add(text, "rank %ld on %s, ", process->rank, process->host);
+    mw_text_add(text, "pid %lu)", process->pid);
+}
+
+void mw_add_holder(struct mw_text *text, const struct mw_record *record,
+                   const struct mw_holder *holder)
+{
+    mw_text_add(text, "%s in %lu block%s from ", MW_SIZE(holder->bytes), holder->blocks,
+                holder->blocks == 1 ? "" : "s");
+    mw_add_site(text, record, holder->site);
+}
+
 static void add_request(struct mw_text *text, const struct mw_record *record,
                         const struct mw_failure *failure)
 {
-    const struct mw_process *process = &record->process;
-
     mw_text_add(text, "GPU %lu is out of memory: ", failure->device);
     if (failure->request)
         mw_text_add(text, "%s was refused to ", MW_SIZE(failure->request));
     else
         mw_text_add(text, "%s failed in ", failure->call);
-    mw_text_add(text, "%s (", process->name);
-    if (process->rank >= 0)
-        mw_text_add(text, "rank %ld on %s, ", process->rank, process->host);
-    mw_text_add(text, "pid %lu) after ", process->pid);
+    mw_add_who(text, &record->process);
+    mw_text_add(text, " after ");
     mw_add_duration(text, failure->ms);
-    if (failure->site) {
-        mw_text_add(text, "\n  asked by:     ");
-        mw_add_site(text, record, failure->site);
-    }
 }
 
-static void add_own_share(struct mw_text *text, const struct mw_failure *failure)
+static void add_own_share(struct mw_rows *rows, const struct mw_failure *failure)
 {
-    mw_text_add(text, "\n  this process: ");
+    struct mw_text *text = mw_add_row(rows, "this process");
+
     if (failure->pooled)
         mw_text_add(text, "%s held by %s, ", MW_SIZE(failure->pooled),
                     mw_framework_name(failure->framework));
@@ -74,7 +106,7 @@ static void add_own_share(struct mw_text *text, const struct mw_failure *failure
     if (failure->spilled)
         mw_text_add(text, "; %s more was spilled", MW_SIZE(failure->spilled));
     if (failure->pooled)
-        mw_text_add(text, "\n                memweir cannot see how much of %s's cache is in use%s",
+        mw_text_add(mw_add_row(rows, NULL), "memweir cannot see how much of %s's cache is in use%s",
                     mw_framework_name(failure->framework),
                     failure->framework == MW_PYTORCH ? "; with --torch=direct it can" : "");
 }
@@ -82,12 +114,11 @@ static void add_own_share(struct mw_text *text, const struct mw_failure *failure
 static void add_others(struct mw_text *text, const struct mw_failure *failure)
 {
     if (!failure->others) {
-        mw_text_add(text, "\n  others:       no other process%s",
-                    failure->others_are_measured ? "" : ", it seems");
+        mw_text_add(text, "no other process%s", failure->others_are_measured ? "" : ", it seems");
         return;
     }
-    mw_text_add(text, "\n  others:       %s%s in other processes",
-                failure->others_are_measured ? "" : "about ", MW_SIZE(failure->others));
+    mw_text_add(text, "%s%s in other processes", failure->others_are_measured ? "" : "about ",
+                MW_SIZE(failure->others));
     if (!failure->others_are_measured)
         mw_text_add(text, " (NVML did not list them)");
     for (int i = 0; i < MW_TOP_NEIGHBOURS && failure->neighbours[i].bytes; i++) {
@@ -97,43 +128,24 @@ static void add_others(struct mw_text *text, const struct mw_failure *failure)
     }
 }
 
-static void add_holders(struct mw_text *text, const struct mw_record *record,
-                        const struct mw_failure *failure)
-{
-    for (int i = 0; i < SHOWN_HOLDERS && failure->holders[i].bytes; i++) {
-        const struct mw_holder *holder = &failure->holders[i];
-        mw_text_add(text, "\n  %s  %s in %lu block%s from ",
-                    i ? "            " : "top holders:", MW_SIZE(holder->bytes), holder->blocks,
-                    holder->blocks == 1 ? "" : "s");
-        mw_add_site(text, record, holder->site);
-    }
-}
-
-void mw_add_facts(struct mw_text *text, const struct mw_record *record,
+void mw_add_facts(struct mw_rows *rows, const struct mw_record *record,
                   const struct mw_failure *failure)
 {
-    add_request(text, record, failure);
+    add_request(&rows->text, record, failure);
+    if (failure->site)
+        mw_add_site(mw_add_row(rows, "asked by"), record, failure->site);
     if (failure->total) {
-        mw_text_add(text, "\n  the GPU:      %s free of %s", MW_SIZE(failure->available),
+        mw_text_add(mw_add_row(rows, "the GPU"), "%s free of %s", MW_SIZE(failure->available),
                     MW_SIZE(failure->total));
         if (failure->limit)
-            mw_text_add(text, "; --limit allows this process %s", MW_SIZE(failure->limit));
-        add_own_share(text, failure);
-        add_others(text, failure);
+            mw_text_add(&rows->text, "; --limit allows this process %s", MW_SIZE(failure->limit));
+        add_own_share(rows, failure);
+        add_others(mw_add_row(rows, "others"), failure);
     }
     if (failure->peak) {
-        mw_text_add(text, "\n  peak:         %s, after ", MW_SIZE(failure->peak));
-        mw_add_duration(text, failure->peak_ms);
+        mw_text_add(mw_add_row(rows, "peak"), "%s, after ", MW_SIZE(failure->peak));
+        mw_add_duration(&rows->text, failure->peak_ms);
     }
-    add_holders(text, record, failure);
-}
-
-void mw_add_verdict(struct mw_text *text, const struct mw_record *record,
-                    const struct mw_failure *failure)
-{
-    mw_add_facts(text, record, failure);
-    mw_text_add(text, "\n  diagnosis:    ");
-    mw_add_diagnosis(text, record, failure);
-    mw_text_add(text, "\n  next step:    ");
-    mw_add_next_step(text, record, failure);
+    for (int i = 0; i < SHOWN_HOLDERS && failure->holders[i].bytes; i++)
+        mw_add_holder(mw_add_row(rows, i ? NULL : "top holders"), record, &failure->holders[i]);
 }

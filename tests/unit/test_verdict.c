@@ -1,0 +1,175 @@
+#include <criterion/criterion.h>
+#include <string.h>
+
+#include "verdict/verdict.h"
+
+#define MIB(count) ((count)*MW_MIB)
+#define GIB(count) ((count)*MW_GIB)
+
+enum { PLAIN = 1, OPTIMIZER, LOADING };
+enum { SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, WEEK = 7 * 24 * HOUR };
+
+static struct mw_record record;
+
+static void make_record(void)
+{
+    record.process = (struct mw_process){.pid = 42, .rank = -1, .name = "python"};
+    memcpy(record.strings, "\0train.py\0step", sizeof "\0train.py\0step");
+    for (uint32_t site = PLAIN; site <= LOADING; site++) {
+        record.sites[site].frame_count = 1;
+        record.sites[site].frames[0] = (struct mw_frame){MW_PYTHON_FRAME, 1, 10, site, 0};
+    }
+    record.sites[OPTIMIZER].traits = MW_IN_OPTIMIZER;
+    record.sites[LOADING].traits = MW_IN_LOADING;
+}
+
+TestSuite(verdict, .init = make_record);
+
+/* A card of 16 GiB with nothing free refuses 1 GiB. */
+#define REFUSED .total = GIB(16), .request = GIB(1)
+
+static const struct {
+    struct mw_failure failure;
+    const char *cause, *diagnosis, *next_step;
+} cases[] = {
+    {{REFUSED, .available = GIB(8), .live = GIB(8)},
+     "unknown",
+     "unknown: the memory that memweir can count does not explain it",
+     "check ulimit -v and the host's memory, then run again with --record=DIR"},
+    {{REFUSED, .live = GIB(1), .overhead = GIB(15)},
+     "unknown",
+     "unknown: the memory that memweir can count does not explain it",
+     "check ulimit -v and the host's memory, then run again with --record=DIR"},
+    {{.total = GIB(16), .request = GIB(17), .live = GIB(1)},
+     "too-large",
+     "too large for the card: 17.0 GiB would not fit even with nothing else on it",
+     "check the shape that is asked for there, or split the work"},
+    {{REFUSED, .live = GIB(6), .others = GIB(10), .others_rise = GIB(9)},
+     "neighbour",
+     "a neighbour took it: other processes hold 10.0 GiB, 9.0 GiB more than when this one began",
+     "claim the memory at the start with --reserve=7G or more, or wait for it with "
+     "--oom-wait=10min, or pick a freer GPU with CUDA_VISIBLE_DEVICES"},
+    {{REFUSED, .live = GIB(6), .others = GIB(10), .controls = MW_USES_WAIT},
+     "neighbour",
+     "a neighbour took it: other processes hold 10.0 GiB",
+     "pick a freer GPU with CUDA_VISIBLE_DEVICES"},
+    {{.call = "cuDevicePrimaryCtxRetain"},
+     "neighbour",
+     "a neighbour took it, most likely: not even a context fits",
+     "wait for it with --oom-wait=10min, or pick a freer GPU with CUDA_VISIBLE_DEVICES"},
+    {{REFUSED, .live = GIB(16), .settled = GIB(6), .call = "cuMemAlloc"},
+     "spike",
+     "a short spike from 6.0 GiB to 17.0 GiB, which nvidia-smi is too slow to show",
+     "size the batch for this peak, not for what nvidia-smi shows, or do that work in pieces; "
+     "--spill=1024M would have served this request, slowly"},
+    {{REFUSED, .live = GIB(16), .growth = GIB(10), .growth_ms = UINT64_C(5) * MINUTE,
+      .growth_site = PLAIN},
+     "growth",
+     "steady growth of 2.0 GiB a minute for 5 min 0 s, mostly from Python line train.py:1 in step",
+     "find what keeps each step's results; add up a loss with .item(), and store a tensor with "
+     ".detach()"},
+    {{REFUSED, .live = GIB(15), .overhead = GIB(1)},
+     "full",
+     "simply full: this process needs at least 17.0 GiB",
+     "use a smaller batch or lower precision"},
+    {{REFUSED, .available = GIB(12), .live = GIB(4), .limit = GIB(4)},
+     "full",
+     "simply full: this process needs at least 5.0 GiB, which is over its --limit",
+     "raise --limit, or use a smaller batch or lower precision"},
+    {{REFUSED, .pooled = GIB(16), .framework = MW_PYTORCH},
+     "full",
+     "simply full: this process needs at least 17.0 GiB",
+     "free what is stranded in PyTorch's cache with --torch=direct, or use a smaller batch or "
+     "lower precision"},
+    {{REFUSED, .live = GIB(14), .cached = GIB(2)},
+     "full",
+     "simply full: this process needs at least 15.0 GiB",
+     "win back what rounding takes with --arena=packed, or use a smaller batch or lower precision"},
+    {{REFUSED, .live = GIB(16), .settled = GIB(6), .site = OPTIMIZER},
+     "full",
+     "simply full: this process needs at least 17.0 GiB; the forward pass fitted, but the "
+     "optimizer's state does not",
+     "use an optimizer with less state (8-bit or SGD), or shard it over GPUs"},
+    {{REFUSED, .live = GIB(16), .settled = GIB(6), .site = LOADING},
+     "full",
+     "simply full: this process needs at least 17.0 GiB",
+     "load the model in lower precision, or spread it over GPUs"},
+};
+
+Test(verdict, every_cause_has_its_diagnosis_and_next_step)
+{
+    unsigned seen = 0;
+
+    for (size_t i = 0; i < MW_COUNT(cases); i++) {
+        struct mw_failure failure = cases[i].failure;
+        struct mw_text diagnosis = {0}, next_step = {0};
+
+        failure.cause = mw_cause_of(&record, &failure);
+        seen |= 1U << failure.cause;
+        mw_add_diagnosis(&diagnosis, &record, &failure);
+        mw_add_next_step(&next_step, &record, &failure);
+        cr_expect_str_eq(mw_cause_name(failure.cause), cases[i].cause, "row %zu", i);
+        cr_expect_str_eq(diagnosis.chars, cases[i].diagnosis, "row %zu: %s", i, diagnosis.chars);
+        cr_expect_str_eq(next_step.chars, cases[i].next_step, "row %zu: %s", i, next_step.chars);
+    }
+    cr_assert_eq(seen, (1U << MW_CAUSE_COUNT) - 1, "a cause has no row");
+}
+
+Test(verdict, growth_keeps_its_rate_however_slow)
+{
+    static const struct {
+        uint64_t bytes, ms;
+        const char *words;
+    } rates[] = {
+        {MIB(500), WEEK, "steady growth of 3.0 MiB an hour for 168 h 0 min"},
+        {GIB(1), WEEK, "steady growth of 6.1 MiB an hour for 168 h 0 min"},
+        {GIB(15), UINT64_C(15) * SECOND, "steady growth of 1.0 GiB a second for 15.0 s"},
+        {UINT64_C(1) << 60, HOUR, "steady growth of 1.0 EiB an hour for 1 h 0 min"},
+        {1, 0, "steady growth of 1000 B a second for 1 ms"},
+    };
+
+    for (size_t i = 0; i < MW_COUNT(rates); i++) {
+        struct mw_failure failure = {
+            .cause = MW_CAUSE_GROWTH, .growth = rates[i].bytes, .growth_ms = rates[i].ms};
+        struct mw_text text = {0};
+
+        mw_add_diagnosis(&text, &record, &failure);
+        cr_expect_str_eq(text.chars, rates[i].words, "%s", text.chars);
+    }
+}
+
+Test(verdict, the_values_stand_in_one_column)
+{
+    struct mw_failure failure = {
+        REFUSED,         .ms = 1500,
+        .site = PLAIN,   .cause = MW_CAUSE_FULL,
+        .live = GIB(16), .holders = {{0, PLAIN, GIB(15), 7}, {0, LOADING, GIB(1), 1}},
+    };
+    struct mw_text text = {0};
+
+    mw_add_verdict(&text, &record, &failure);
+    cr_assert_str_eq(text.chars,
+                     "GPU 0 is out of memory: 1.0 GiB was refused to python (pid 42) after 1.5 s\n"
+                     "  asked by:     Python line train.py:1 in step\n"
+                     "  the GPU:      0 B free of 16.0 GiB\n"
+                     "  this process: 16.0 GiB live, 0 B cached, about 0 B context overhead\n"
+                     "  others:       no other process, it seems\n"
+                     "  top holders:  15.0 GiB in 7 blocks from Python line train.py:1 in step\n"
+                     "                1.0 GiB in 1 block from Python line train.py:3 in step\n"
+                     "  diagnosis:    simply full: this process needs at least 17.0 GiB\n"
+                     "  next step:    use a smaller batch or lower precision");
+}
+
+Test(verdict, rows_that_do_not_fit_are_cut_off)
+{
+    struct mw_rows rows = {0};
+    struct mw_text text = {0};
+
+    mw_add_row(&rows, "long");
+    for (size_t i = 0; i < sizeof text.chars; i++)
+        mw_text_add(&rows.text, "x");
+    mw_text_add(mw_add_row(&rows, "late"), "lost");
+    cr_assert_str_empty(rows.text.chars + rows.items[1].start);
+    mw_add_lines(&text, &rows);
+    cr_assert_eq(strlen(text.chars), sizeof text.chars - 1);
+}
