@@ -1,4 +1,4 @@
-"""The man page and the bash completion say what --help says."""
+"""The man page and the bash completion say what --help says, and the manual's links hold."""
 
 import re
 import shutil
@@ -84,3 +84,19 @@ def test_completion_offers_every_command_and_option(complete, options):
 )
 def test_completion_follows_the_command_line(complete, words, offered):
     assert complete(*words) == offered
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+
+def test_every_link_in_the_manual_leads_somewhere(paths):
+    links = [
+        (page, page.parent / (file or page.name), anchor)
+        for page in [paths.root / "README.md", *paths.root.glob("docs/**/*.md")]
+        for file, anchor in re.findall(r"]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    ]
+    assert len(links) > 30
+    for page, file, anchor in links:
+        assert file.exists() and (not anchor or anchor in anchors(file)), (page, file, anchor)

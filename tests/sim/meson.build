@@ -1,4 +1,4 @@
-# The simulated GPU. docs/simulator.md describes it.
+# The simulated GPU. docs/dev/simulator.md describes it.
 
 sim_objects = static_library(
   'sim_objects',
