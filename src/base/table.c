@@ -8,6 +8,7 @@ enum { FIRST_BUCKET_BITS = 9, SLAB_SIZE = 64 * 1024, SLAB_HEADER_SIZE = 64 };
 
 struct mw_table_slab {
     struct mw_table_slab *next;
+    size_t unused; /* records */
 };
 
 static size_t bucket_count(const struct mw_table *table)
@@ -44,20 +45,19 @@ static void add_buckets(struct mw_table *table)
     mw_unmap(old, old_count * sizeof(void *));
 }
 
-static void add_slab(struct mw_table *table)
+/* One at a time, so that a small table touches few of its slab's pages. */
+static void add_spare(struct mw_table *table)
 {
-    struct mw_table_slab *slab = mw_map(SLAB_SIZE);
+    struct mw_table_slab *slab = table->slabs;
 
-    if (!slab)
-        return;
-    slab->next = table->slabs;
-    table->slabs = slab;
-    for (size_t at = SLAB_HEADER_SIZE; at + table->record_size <= SLAB_SIZE;
-         at += table->record_size) {
-        struct mw_table_node *node = (struct mw_table_node *)((char *)slab + at);
-        node->next = table->spare;
-        table->spare = node;
+    if (!slab || !slab->unused) {
+        if (!(slab = mw_map(SLAB_SIZE)))
+            return;
+        slab->next = table->slabs;
+        slab->unused = (SLAB_SIZE - SLAB_HEADER_SIZE) / table->record_size;
+        table->slabs = slab;
     }
+    table->spare = (void *)((char *)slab + SLAB_HEADER_SIZE + --slab->unused * table->record_size);
 }
 
 void *mw_table_add(struct mw_table *table, uint64_t key)
@@ -65,7 +65,7 @@ void *mw_table_add(struct mw_table *table, uint64_t key)
     if (2 * table->count >= bucket_count(table))
         add_buckets(table);
     if (!table->spare)
-        add_slab(table);
+        add_spare(table);
     struct mw_table_node *node = table->spare;
     if (!node || !table->buckets)
         return NULL;
