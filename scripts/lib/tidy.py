@@ -13,6 +13,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+# Every assertion forks the analyser's path, so a test uses up any budget. The default is 225,000.
+SHALLOW = [
+    f"--extra-arg={word}" for word in ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000")
+]
+
 
 def changed_files() -> list[str]:
     """Lists what differs from main since this branch left it, committed or not."""
@@ -72,7 +77,8 @@ def main(tool: str, build: str, cuda_include: str, *arguments: str) -> int:
     command = [tool, "--quiet", f"-p={database}", "--extra-arg=-Wno-unknown-warning-option"]
 
     def is_clean(file: str) -> bool:
-        result = subprocess.run([*command, file], capture_output=True, text=True)
+        budget = SHALLOW if file.startswith("tests/") else []
+        result = subprocess.run([*command, *budget, file], capture_output=True, text=True)
         if result.returncode:
             print(result.stdout or result.stderr, end="", flush=True)
         return result.returncode == 0

@@ -18,6 +18,8 @@ int main(void)
     puts(version ? version() : "absent");
 }
 """
+# The wheel's tests cover the optimised build.
+QUICKLY = "--config-settings=setup-args=-Doptimization=0"
 MODULES = Path("/usr/share/modules/init/bash")
 COMPLETION = Path("/usr/share/bash-completion/bash_completion")
 
@@ -125,14 +127,13 @@ def test_a_git_url_without_libjemalloc_dev(
     need(user, "apt-get")
     asked = compiler_without_jemalloc.with_suffix(".asked")
     asked.unlink(missing_ok=True)
-    pip("install", f"git+{repository.as_uri()}", env={"CC": compiler_without_jemalloc})
+    pip("install", QUICKLY, f"git+{repository.as_uri()}", env={"CC": compiler_without_jemalloc})
     assert asked.exists()
     check_stories(venv / "bin/memweir")
 
 
 def test_the_sdist(user, venv, pip, check_stories):
-    quickly = "--config-settings=setup-args=-Doptimization=0"
-    pip("install", quickly, user.download(package(".tar.gz")))
+    pip("install", QUICKLY, user.download(package(".tar.gz")))
     check_stories(venv / "bin/memweir")
 
 

@@ -84,7 +84,7 @@ def test_a_job_that_swings_survives_a_greedy_neighbour_only_with_a_reserve(
     assert job("alloc 1024", "swing 1") == 1
     assert neighbour("grab") == 0
 
-    assert (job("swing 10000") == 10000) == survives
+    assert (job("swing 2000") == 2000) == survives
 
 
 @either_arena

@@ -63,6 +63,7 @@ CARDS = {"SIMGPU_DEVICES": 2, "SIMGPU_MEMORY": "1G"}
 # For each option set, shared out among the switches and drivers.
 CALLS = int(os.environ.get("MEMWEIR_TEST_CALLS", "1000000"))
 CALLS_IN_A_RUN = -(-CALLS // (len(SWITCHES) * len(DRIVERS)))
+STRIDE = int(os.environ.get("MEMWEIR_TEST_STRIDE", "1"))
 
 
 @pytest.fixture
@@ -103,11 +104,11 @@ def test_failing_each_driver_call_changes_nothing_else(on_sim, paths, program, n
 
     def digests(fault, *launcher):
         command = [*launcher, program, "fail", seed, fault, *options.may_change]
-        env = CARDS | {"STRIDE": options.thinning}
+        env = CARDS | {"STRIDE": STRIDE * options.thinning}
         lines = on_sim(*command, env=env, driver=driver, timeout=None).stdout.splitlines()
         return dict(line.split(": ") for line in lines)
 
     (expected,) = digests(0).values()
     seen = digests(code, paths.launcher, *options.flags)
-    assert len(seen) > 500 / options.thinning
+    assert len(seen) > 500 / (STRIDE * options.thinning)
     assert [call for call, digest in seen.items() if digest != expected] == []

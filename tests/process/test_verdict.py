@@ -5,6 +5,7 @@ import os
 import re
 import select
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import scenarios
@@ -50,9 +51,14 @@ def shared_card(paths, tmp_path):
 @pytest.mark.parametrize("scenario", [name for name in ENDINGS if name[:4] in ("sile", "told")])
 def test_a_failure_is_told_once_unless_overcome_and_the_ending_is_the_same(on_sim, paths, scenario):
     command = [paths.programs / "gpu_failure", scenario]
-    plain = on_sim(*command, env=SMALL, status=None)
-    result = on_sim(paths.launcher, *command, env=SMALL, status=plain.returncode)
+    env = SMALL | {"SIMGPU_REPORT": os.devnull}
+    with ThreadPoolExecutor() as pool:  # several scenarios sleep
+        plain, result = pool.map(
+            lambda launcher: on_sim(*launcher, *command, env=env, status=None),
+            ([], [paths.launcher]),
+        )
 
+    assert result.returncode == plain.returncode, result.stderr
     assert (result.stdout, plain.stderr) == (plain.stdout, "")
     assert result.stderr.count("diagnosis:") == scenario.startswith("told")
     assert bool(result.stderr) == scenario.startswith("told")
@@ -79,15 +85,14 @@ def test_a_verdict_held_back_after_five_others_is_told_when_the_process_ends(pat
 @pytest.mark.parametrize(
     ("scenario", "diagnosis"),
     [
-        ("too_large", "too large for the card: 2.0 GiB"),
         ("neighbour", "a neighbour took it: other processes hold 600.0 MiB"),
         ("spike", "a short spike from 400.0 MiB to 1000.0 MiB"),
         ("growth", "steady growth of"),
         ("full", "simply full: this process needs at least 1.1 GiB"),
-        ("unknown", "unknown"),
     ],
 )
 def test_the_diagnosis(verdict, scenario, diagnosis, options):
+    """These need facts that are gathered as the program runs. test_verdict.c has every cause."""
     assert verdict(scenario, *options)["diagnosis"].startswith(diagnosis)
 
 

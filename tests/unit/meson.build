@@ -5,6 +5,7 @@ unit_builds = {
   '-tsan': ['-fsanitize=thread'],
 }
 
+under_test_by_build = {}
 foreach suffix, flags : unit_builds
   if not cc.links('int main(void) { return 0; }', args: flags, name: 'units' + suffix)
     reason = 'echo "this compiler has no runtime for @0@"; exit 77'.format(flags[0])
@@ -21,6 +22,7 @@ foreach suffix, flags : unit_builds
     ),
     dependencies: [threads, libdl],
   )
+  under_test_by_build += {suffix: under_test}
   foreach arena : ['arena', 'packed']
     name = arena + '-property' + suffix
     test(name, executable(name, arena + '_property.c', dependencies: under_test, kwargs: common),
@@ -52,9 +54,9 @@ fuzz_flags = unit_builds['-asan-ubsan']
 if cc.links('int main(void) { return 0; }', args: fuzz_flags, name: 'units-asan-ubsan')
   test(
     'report-fuzz',
-    executable('report-fuzz', 'report_fuzz.c', base_sources + format_sources + report_sources,
+    executable('report-fuzz', 'report_fuzz.c', report_sources,
                include_directories: src_include, c_args: fuzz_flags, link_args: fuzz_flags,
-               dependencies: [threads, libdl]),
+               dependencies: under_test_by_build['-asan-ubsan']),
     timeout: 300,
   )
 else

@@ -10,13 +10,6 @@ static __attribute__((noinline)) void ask_in_vain(size_t size)
     EQUAL(cuMemAlloc(&pointer, size), CUDA_ERROR_OUT_OF_MEMORY);
 }
 
-static void too_large(void)
-{
-    use_device(0);
-    allocate(100 * MiB);
-    ask_in_vain(2 * GiB);
-}
-
 static void hold_until_input_ends(size_t size)
 {
     allocate(size);
@@ -99,14 +92,6 @@ static void full(void)
     ask_in_vain(100 * MiB);
 }
 
-static void unknown(void)
-{
-    use_device(0);
-    allocate(100 * MiB);
-    sim_fail("cuMemAlloc", 0, CUDA_ERROR_OUT_OF_MEMORY);
-    ask_in_vain(10 * MiB);
-}
-
 static CUmemGenericAllocationHandle map_physical(CUdeviceptr address, size_t size)
 {
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -163,8 +148,7 @@ static void a_hit_holds_it(void)
     ask_in_vain(2 * GiB);
 }
 
-SCENARIOS(SCENARIO(too_large), SCENARIO(hold), SCENARIO(hold_the_rest),
-          SCENARIO(no_room_for_a_context), SCENARIO(latecomer), SCENARIO(neighbour),
-          SCENARIO(spike), SCENARIO(growth), SCENARIO(full), SCENARIO(unknown),
-          SCENARIO(every_kind), SCENARIO(managed_memory_ends_with_its_context),
+SCENARIOS(SCENARIO(hold), SCENARIO(hold_the_rest), SCENARIO(no_room_for_a_context),
+          SCENARIO(latecomer), SCENARIO(neighbour), SCENARIO(spike), SCENARIO(growth),
+          SCENARIO(full), SCENARIO(every_kind), SCENARIO(managed_memory_ends_with_its_context),
           SCENARIO(a_hit_holds_it))
