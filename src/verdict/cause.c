@@ -1,5 +1,4 @@
 /* Picks one diagnosis. Several may hold at once, so the order is that of the most useful remedy. */
-#include <stdbool.h>
 #include <string.h>
 
 #include "verdict/verdict.h"

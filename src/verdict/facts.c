@@ -17,7 +17,7 @@ struct mw_text *mw_add_row(struct mw_rows *rows, const char *label)
     return text;
 }
 
-void mw_add_lines(struct mw_text *text, const struct mw_rows *rows)
+const char *mw_add_lines(struct mw_text *text, const struct mw_rows *rows)
 {
     mw_text_add(text, "%s", rows->text.chars);
     for (const struct mw_row *row = rows->items; row < rows->items + rows->count; row++) {
@@ -26,6 +26,7 @@ void mw_add_lines(struct mw_text *text, const struct mw_rows *rows)
             mw_text_add(text, " ");
         mw_text_add(text, "%s", rows->text.chars + row->start);
     }
+    return text->chars;
 }
 
 void mw_add_duration(struct mw_text *text, uint64_t ms)

@@ -29,8 +29,9 @@ struct mw_rows {
 /* Starts a row. Returns `rows->text`: what is added to that from now on is the row's value. */
 struct mw_text *mw_add_row(struct mw_rows *rows, const char *label);
 
-/* Lays them out as lines, with the values in one column. */
-void mw_add_lines(struct mw_text *text, const struct mw_rows *rows);
+/* Lays them out as lines, with the values in one column. Returns `text->chars`. */
+const char *mw_add_lines(struct mw_text *text, const struct mw_rows *rows);
+#define MW_LINES(rows) mw_add_lines(&(struct mw_text){0}, rows)
 
 /* The whole verdict as lines: the facts, then a row for each of the next two. */
 void mw_add_verdict(struct mw_text *text, const struct mw_record *record,

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "tool/json.h"
-#include "tool/report/words.h"
+#include "tool/report/report.h"
 
 enum { SCHEMA = 1 };
 
@@ -251,7 +251,7 @@ static void put_finding(struct mw_json *json, const struct mw_finding *finding)
     for (size_t i = 0; i < finding->member_count; i++)
         mw_json_number(json, NULL, finding->members[i]);
     mw_json_close(json, ']');
-    mw_json_string(json, "facts", mw_lines_of(&finding->facts).chars);
+    mw_json_string(json, "facts", MW_LINES(&finding->facts));
     mw_json_string(json, "diagnosis", finding->diagnosis);
     mw_json_string(json, "next_step", finding->next_step);
     mw_json_close(json, '}');

@@ -78,13 +78,11 @@ static void put_events(const struct track *track, const struct mw_member *member
         struct mw_rows facts = {0};
         open_event(track, "I", is_final ? "out of memory" : "failed allocation", failure->ms);
         mw_json_number(track->json, "requested", failure->request);
-        if (is_final) {
+        if (is_final)
             mw_add_verdict(&verdict, record, failure);
-        } else {
+        else
             mw_add_facts(&facts, record, failure);
-            mw_add_lines(&verdict, &facts);
-        }
-        mw_json_string(track->json, "text", verdict.chars);
+        mw_json_string(track->json, "text", is_final ? verdict.chars : MW_LINES(&facts));
         close_event(track);
     }
     for (uint32_t i = 0; i < record->bad_free_count; i++) {

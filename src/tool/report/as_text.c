@@ -17,7 +17,7 @@ static void put_line(FILE *out, struct mw_text *text)
 static void put_finding(FILE *out, const struct mw_finding *finding)
 {
     fputc('\n', out);
-    mw_put(out, MW_AS_LINES, mw_lines_of(&finding->facts).chars);
+    mw_put(out, MW_AS_LINES, MW_LINES(&finding->facts));
     fputs("\n  diagnosis:    ", out);
     mw_put(out, MW_AS_LINES, finding->diagnosis);
     fputs("\n  next step:    ", out);

@@ -62,10 +62,9 @@ static void add_last_sample(struct mw_rows *facts, const struct mw_member *membe
 {
     const struct mw_sample *last = &member->last_host;
 
-    if (mw_host_ceiling(member)) {
+    if (mw_host_ceiling(member))
         mw_text_add(mw_add_row(facts, member->process.host_limit ? "the limit" : "the machine"),
                     "%s", MW_SIZE(mw_host_ceiling(member)));
-    }
     if (member->process.host_limit && last->others)
         mw_text_add(&facts->text, ", of which its cgroup had taken %s", MW_SIZE(last->others));
     if (!last->live)
@@ -122,9 +121,8 @@ static void describe_bad_free(struct mw_words *words, const struct mw_member *me
     mw_add_who(&words->facts.text, &member->process);
     mw_text_add(&words->facts.text, " after ");
     mw_add_duration(&words->facts.text, bad->ms);
-    if (bad->site) {
+    if (bad->site)
         mw_add_site(mw_add_row(&words->facts, "called by"), record, bad->site);
-    }
     mw_text_add(mw_add_row(&words->facts, "how often"), "%lu time%s", times, mw_plural(times, "s"));
     mw_text_add(&words->diagnosis, "the pointer is %s", bad->what);
     mw_text_add(&words->next_step, "fix the caller; --bad-free=abort stops there for a debugger");
@@ -183,7 +181,7 @@ static int finding_order(const void *left, const void *right)
 
     order = order ? order : MW_ORDER(a->at, b->at);
     order = order ? order : MW_ORDER(a->first, b->first);
-    return order ? order : strcmp(mw_lines_of(&a->facts).chars, mw_lines_of(&b->facts).chars);
+    return order ? order : strcmp(MW_LINES(&a->facts), MW_LINES(&b->facts));
 }
 
 void mw_report_examine(struct mw_report *report)

@@ -4,14 +4,6 @@
 
 enum { SHOWN_RANGES = 12 };
 
-struct mw_text mw_lines_of(const struct mw_rows *rows)
-{
-    struct mw_text text = {0};
-
-    mw_add_lines(&text, rows);
-    return text;
-}
-
 void mw_add_members(struct mw_text *text, const struct mw_report *report, const size_t *members,
                     size_t count)
 {

@@ -4,9 +4,6 @@
 #include "tool/common.h"
 #include "tool/report/report.h"
 
-/* What mw_add_lines() makes of them. */
-struct mw_text mw_lines_of(const struct mw_rows *rows);
-
 /* "ranks 0-3, 7 and 2 processes without a rank". */
 void mw_add_members(struct mw_text *text, const struct mw_report *report, const size_t *members,
                     size_t count);
