@@ -20,57 +20,57 @@ static void *whole_pages(size_t size)
 
 /* Each of these has a second name, __libc_NAME. A tool that wraps malloc calls that one, so it
  * must be passed on as itself. The slow paths are apart, to keep the fast ones free of a frame. */
-#define DEFINE_FAMILY(malloc, free, calloc, realloc, memalign, valloc, pvalloc)           \
-    static MW_NOINLINE void *slow_##malloc(size_t size)                                   \
-    {                                                                                     \
-        MW_PASS_ON_IF_ASIDE(malloc, size);                                                \
-        return mw_host_malloc(size);                                                      \
-    }                                                                                     \
-    MW_EXPORT void *malloc(size_t size)                                                   \
-    {                                                                                     \
-        void *block;                                                                      \
-        return mw_cache_take(size, &block) ? block : slow_##malloc(size);                 \
-    }                                                                                     \
-    static MW_NOINLINE void slow_##free(void *block, const void *caller)                  \
-    {                                                                                     \
-        if (mw_host_stands_aside())                                                       \
-            MW_NEXT(free)(block);                                                         \
-        else if (block)                                                                   \
-            mw_host_free(block, caller);                                                  \
-    }                                                                                     \
-    MW_EXPORT void free(void *block)                                                      \
-    {                                                                                     \
-        if (!mw_cache_put(block))                                                         \
-            slow_##free(block, MW_CALLER());                                              \
-    }                                                                                     \
-    MW_EXPORT void *calloc(size_t count, size_t size)                                     \
-    {                                                                                     \
-        size_t total;                                                                     \
-        void *block;                                                                      \
-        if (!__builtin_mul_overflow(count, size, &total) && mw_cache_take(total, &block)) \
-            return memset(block, 0, total);                                               \
-        MW_PASS_ON_IF_ASIDE(calloc, count, size);                                         \
-        return mw_host_calloc(count, size);                                               \
-    }                                                                                     \
-    MW_EXPORT void *realloc(void *block, size_t size)                                     \
-    {                                                                                     \
-        MW_PASS_ON_IF_ASIDE(realloc, block, size);                                        \
-        return mw_host_realloc(block, size, MW_CALLER());                                 \
-    }                                                                                     \
-    MW_EXPORT void *memalign(size_t alignment, size_t size)                               \
-    {                                                                                     \
-        MW_PASS_ON_IF_ASIDE(memalign, alignment, size);                                   \
-        return mw_host_memalign(alignment, size);                                         \
-    }                                                                                     \
-    MW_EXPORT void *valloc(size_t size)                                                   \
-    {                                                                                     \
-        MW_PASS_ON_IF_ASIDE(valloc, size);                                                \
-        return mw_host_memalign((size_t)getpagesize(), size);                             \
-    }                                                                                     \
-    MW_EXPORT void *pvalloc(size_t size)                                                  \
-    {                                                                                     \
-        MW_PASS_ON_IF_ASIDE(pvalloc, size);                                               \
-        return whole_pages(size);                                                         \
+#define DEFINE_FAMILY(malloc, free, calloc, realloc, memalign, valloc, pvalloc)                  \
+    static MW_NOINLINE void *slow_##malloc(size_t size)                                          \
+    {                                                                                            \
+        MW_PASS_ON_IF_ASIDE(malloc, size);                                                       \
+        return mw_host_malloc(size);                                                             \
+    }                                                                                            \
+    MW_EXPORT void *malloc(size_t size)                                                          \
+    {                                                                                            \
+        void *block;                                                                             \
+        return mw_thread_cache_take(size, &block) ? block : slow_##malloc(size);                 \
+    }                                                                                            \
+    static MW_NOINLINE void slow_##free(void *block, const void *caller)                         \
+    {                                                                                            \
+        if (mw_host_stands_aside())                                                              \
+            MW_NEXT(free)(block);                                                                \
+        else if (block)                                                                          \
+            mw_host_free(block, caller);                                                         \
+    }                                                                                            \
+    MW_EXPORT void free(void *block)                                                             \
+    {                                                                                            \
+        if (!mw_thread_cache_put(block))                                                         \
+            slow_##free(block, MW_CALLER());                                                     \
+    }                                                                                            \
+    MW_EXPORT void *calloc(size_t count, size_t size)                                            \
+    {                                                                                            \
+        size_t total;                                                                            \
+        void *block;                                                                             \
+        if (!__builtin_mul_overflow(count, size, &total) && mw_thread_cache_take(total, &block)) \
+            return memset(block, 0, total);                                                      \
+        MW_PASS_ON_IF_ASIDE(calloc, count, size);                                                \
+        return mw_host_calloc(count, size);                                                      \
+    }                                                                                            \
+    MW_EXPORT void *realloc(void *block, size_t size)                                            \
+    {                                                                                            \
+        MW_PASS_ON_IF_ASIDE(realloc, block, size);                                               \
+        return mw_host_realloc(block, size, MW_CALLER());                                        \
+    }                                                                                            \
+    MW_EXPORT void *memalign(size_t alignment, size_t size)                                      \
+    {                                                                                            \
+        MW_PASS_ON_IF_ASIDE(memalign, alignment, size);                                          \
+        return mw_host_memalign(alignment, size);                                                \
+    }                                                                                            \
+    MW_EXPORT void *valloc(size_t size)                                                          \
+    {                                                                                            \
+        MW_PASS_ON_IF_ASIDE(valloc, size);                                                       \
+        return mw_host_memalign((size_t)getpagesize(), size);                                    \
+    }                                                                                            \
+    MW_EXPORT void *pvalloc(size_t size)                                                         \
+    {                                                                                            \
+        MW_PASS_ON_IF_ASIDE(pvalloc, size);                                                      \
+        return whole_pages(size);                                                                \
     }
 
 void *__libc_malloc(size_t size);

@@ -100,7 +100,7 @@ MW_EXPORT void sdallocx(void *block, size_t size, int flags)
 MW_EXPORT int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size)
 {
     PASS_ON_IF_ASIDE(mallctl, ENOENT, name, old, old_size, new, new_size);
-    mw_cache_flush();
+    mw_thread_cache_flush();
     return mw_je_mallctl(name, old, old_size, new, new_size);
 }
 
@@ -108,7 +108,7 @@ MW_EXPORT int mallctlbymib(const size_t *mib, size_t length, void *old, size_t *
                            size_t new_size)
 {
     PASS_ON_IF_ASIDE(mallctlbymib, ENOENT, mib, length, old, old_size, new, new_size);
-    mw_cache_flush();
+    mw_thread_cache_flush();
     return mw_je_mallctlbymib(mib, length, old, old_size, new, new_size);
 }
 

@@ -27,13 +27,12 @@ static bool is_first_from(const void *caller)
 /* Adds what the pointer is, and returns the likely cause. */
 static const char *describe(struct mw_text *text, const void *pointer)
 {
-    struct mw_diagnosis diagnosis = mw_diagnose(pointer);
+    struct mw_stray stray = mw_locate_stray(pointer);
 
-    switch (diagnosis.place) {
+    switch (stray.place) {
     case MW_INSIDE_A_BLOCK:
-        mw_text_add(text, "%zu bytes inside a block of %s", diagnosis.offset,
-                    MW_SIZE(diagnosis.size));
-        return diagnosis.offset == 8 || diagnosis.offset == 16
+        mw_text_add(text, "%zu bytes inside a block of %s", stray.offset, MW_SIZE(stray.size));
+        return stray.offset == 8 || stray.offset == 16
                    ? "an array from new[] was released with plain delete, or the pointer was moved"
                    : "the pointer was moved after it was allocated";
     case MW_IN_FREE_MEMORY:

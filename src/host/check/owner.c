@@ -9,25 +9,25 @@
 
 extern void *__libc_stack_end;
 
-struct mw_verdict mw_judge_slowly(void *block)
+struct mw_judgement mw_judge_slowly(void *block)
 {
     MW_KEEP_ERRNO;
-    struct mw_verdict verdict = {.owner = MW_OWNER_NONE};
+    struct mw_judgement judgement = {.owner = MW_OWNER_NONE};
 
-    if (mw_pages_contain(block)) {
-        verdict.mark = mw_mark_find(block);
-        if (!verdict.mark || *verdict.mark == MW_UNMARKED)
-            return verdict;
-        bool cached = *verdict.mark >= MW_FIRST_CLASS;
-        verdict.owner = cached ? MW_OWNER_CACHE : MW_OWNER_JEMALLOC;
-        verdict.size = cached ? mw_cache_sizes[*verdict.mark] : mw_je_sallocx(block, 0);
-    } else if ((verdict.size = mw_large_size(block))) {
-        verdict.owner = MW_OWNER_LARGE;
-    } else if (mw_foreign_owner(block, &verdict.foreign)) {
-        verdict.owner = MW_OWNER_FOREIGN;
-        verdict.size = verdict.foreign.usable_size(block);
+    if (mw_page_map_contains(block)) {
+        judgement.mark = mw_mark_find(block);
+        if (!judgement.mark || *judgement.mark == MW_UNMARKED)
+            return judgement;
+        bool cached = *judgement.mark >= MW_FIRST_CLASS;
+        judgement.owner = cached ? MW_OWNER_CACHE : MW_OWNER_JEMALLOC;
+        judgement.size = cached ? mw_thread_cache_sizes[*judgement.mark] : mw_je_sallocx(block, 0);
+    } else if ((judgement.size = mw_large_size(block))) {
+        judgement.owner = MW_OWNER_LARGE;
+    } else if (mw_foreign_owner(block, &judgement.foreign)) {
+        judgement.owner = MW_OWNER_FOREIGN;
+        judgement.size = judgement.foreign.usable_size(block);
     }
-    return verdict;
+    return judgement;
 }
 
 /* Between this frame and the top of the stack, where glibc keeps a thread's descriptor. */
@@ -40,19 +40,19 @@ static bool is_on_this_stack(const void *pointer)
     return (uintptr_t)pointer >= here && (uintptr_t)pointer < top && top - here < MW_GIB;
 }
 
-struct mw_diagnosis mw_diagnose(const void *pointer)
+struct mw_stray mw_locate_stray(const void *pointer)
 {
     void *block = NULL;
 
-    if (mw_pages_contain(pointer))
-        block = mw_mark_before(pointer, mw_pages_largest_mapping());
+    if (mw_page_map_contains(pointer))
+        block = mw_mark_before(pointer, mw_page_map_largest_mapping());
     else if (!mw_large_around(pointer, &block))
-        return (struct mw_diagnosis){.place = mw_object_at(pointer, NULL) ? MW_IN_STATIC_DATA
-                                              : is_on_this_stack(pointer) ? MW_ON_THE_STACK
-                                                                          : MW_NOWHERE_KNOWN};
+        return (struct mw_stray){.place = mw_object_at(pointer, NULL) ? MW_IN_STATIC_DATA
+                                          : is_on_this_stack(pointer) ? MW_ON_THE_STACK
+                                                                      : MW_NOWHERE_KNOWN};
     size_t size = block ? mw_judge(block).size : 0;
     size_t offset = (uintptr_t)pointer - (uintptr_t)block;
     if (offset && offset < size)
-        return (struct mw_diagnosis){MW_INSIDE_A_BLOCK, offset, size};
-    return (struct mw_diagnosis){.place = MW_IN_FREE_MEMORY};
+        return (struct mw_stray){MW_INSIDE_A_BLOCK, offset, size};
+    return (struct mw_stray){.place = MW_IN_FREE_MEMORY};
 }

@@ -12,21 +12,21 @@ enum mw_owner {
     MW_OWNER_FOREIGN,
 };
 
-struct mw_verdict {
+struct mw_judgement {
     enum mw_owner owner;
     size_t size;               /* usable */
     uint8_t *mark;             /* for the cache's and jemalloc's */
     struct mw_foreign foreign; /* for another allocator's */
 };
 
-struct mw_verdict mw_judge_slowly(void *block);
+struct mw_judgement mw_judge_slowly(void *block);
 
-MW_INLINE struct mw_verdict mw_judge(void *block)
+MW_INLINE struct mw_judgement mw_judge(void *block)
 {
     uint8_t *mark;
 
     if (mw_mark_find_quickly(block, &mark) && *mark >= MW_FIRST_CLASS)
-        return (struct mw_verdict){MW_OWNER_CACHE, mw_cache_sizes[*mark], mark, {0}};
+        return (struct mw_judgement){MW_OWNER_CACHE, mw_thread_cache_sizes[*mark], mark, {0}};
     return mw_judge_slowly(block);
 }
 
@@ -38,10 +38,10 @@ enum mw_place {
     MW_NOWHERE_KNOWN,
 };
 
-struct mw_diagnosis {
+struct mw_stray {
     enum mw_place place;
     size_t offset, size; /* inside a block */
 };
 
 /* Where a pointer that nobody owns points. This one is slow. */
-struct mw_diagnosis mw_diagnose(const void *pointer);
+struct mw_stray mw_locate_stray(const void *pointer);

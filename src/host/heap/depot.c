@@ -40,7 +40,7 @@ static void leave(struct shelf *shelf, size_t count)
 bool mw_depot_put(unsigned size_class, const struct mw_cached *blocks, size_t count)
 {
     struct shelf *shelf = &shelves[own_aisle()][size_class];
-    size_t capacity = mw_min(SHELF_BYTES / mw_cache_sizes[size_class], MOST_ON_SHELF);
+    size_t capacity = mw_min(SHELF_BYTES / mw_thread_cache_sizes[size_class], MOST_ON_SHELF);
 
     if (shelf->count + count > capacity || !enter(shelf))
         return false;

@@ -20,7 +20,7 @@ void *mw_je_mmap(void *address, size_t size, int protection, int flags, int file
 {
     void *pages = (void *)syscall(SYS_mmap, address, size, protection, flags, file, offset);
 
-    if (pages == MAP_FAILED || flags & MAP_FIXED || mw_pages_add(pages, size))
+    if (pages == MAP_FAILED || flags & MAP_FIXED || mw_page_map_add(pages, size))
         return pages;
     syscall(SYS_munmap, pages, size);
     errno = ENOMEM;
@@ -30,12 +30,12 @@ void *mw_je_mmap(void *address, size_t size, int protection, int flags, int file
 int mw_je_munmap(void *address, size_t size)
 {
     /* First, because another thread may be given these pages at once. */
-    mw_pages_remove(address, size);
+    mw_page_map_remove(address, size);
     mw_marks_release(address, size);
     int result = (int)syscall(SYS_munmap, address, size);
     /* At the limit on mappings this fails, and jemalloc goes on using the pages. */
     if (result != 0)
-        mw_pages_add(address, size);
+        mw_page_map_add(address, size);
     return result;
 }
 

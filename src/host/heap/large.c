@@ -41,8 +41,8 @@ void mw_large_start(size_t address_limit)
 {
     page_size = (size_t)getpagesize();
     largest_in_heap = address_limit ? GLIBC_MAPS : LARGEST_IN_HEAP;
-    mw_heap_start(address_limit ? mw_min(address_limit / 32, BASE_IDLE) : BASE_IDLE,
-                  !address_limit);
+    mw_large_heap_start(address_limit ? mw_min(address_limit / 32, BASE_IDLE) : BASE_IDLE,
+                        !address_limit);
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
@@ -71,7 +71,7 @@ static void *map(size_t size)
         return NULL;
     mw_lock(&lock);
     bool entered = enter_mapping(pages, size);
-    mw_heap_release(size);
+    mw_large_heap_release(size);
     mw_unlock(&lock);
     if (!entered)
         mw_unmap(pages, size);
@@ -86,7 +86,7 @@ void *mw_large_alloc(size_t size, bool zeroed)
     size = mw_round_up(size, page_size);
     if (size < (zeroed ? GLIBC_MAPS : largest_in_heap)) {
         mw_lock(&lock);
-        block = mw_heap_alloc(size, &dirty);
+        block = mw_large_heap_alloc(size, &dirty);
         mw_unlock(&lock);
     }
     if (block && zeroed)
@@ -96,7 +96,7 @@ void *mw_large_alloc(size_t size, bool zeroed)
 
 static struct mw_range *heap_block(const void *block)
 {
-    struct mw_range *range = mw_ranges_find(mw_heap_ranges(), (uintptr_t)block);
+    struct mw_range *range = mw_ranges_find(mw_large_heap_ranges(), (uintptr_t)block);
 
     return range && !range->is_free ? range : NULL;
 }
@@ -118,7 +118,7 @@ bool mw_large_free(void *block)
     struct mapping *mapping = range ? NULL : mw_table_find(&mappings, (uintptr_t)block);
     size_t mapped = mapping ? mapping->size : 0;
     if (range)
-        mw_heap_free(range);
+        mw_large_heap_free(range);
     else if (mapping)
         remove_mapping(mapping);
     mw_unlock(&lock);
@@ -139,7 +139,7 @@ static void *remap(struct mapping *mapping, size_t size, bool may_move)
     /* The record that this frees is the one that is taken next. */
     remove_mapping(mapping);
     enter_mapping(pages, size);
-    mw_heap_release(mw_excess(size, old_size));
+    mw_large_heap_release(mw_excess(size, old_size));
     return pages;
 }
 
@@ -163,7 +163,7 @@ void *mw_large_resize(void *block, size_t size, bool may_move)
     struct mw_range *range = heap_block(block);
     struct mapping *mapping = mw_table_find(&mappings, (uintptr_t)block);
     size_t old_size = range ? range->size : 0;
-    if (range && size < largest_in_heap && mw_heap_resize(range, size))
+    if (range && size < largest_in_heap && mw_large_heap_resize(range, size))
         resized = block;
     else if (mapping)
         resized = remap(mapping, size, may_move);
@@ -181,7 +181,7 @@ void *mw_large_resize(void *block, size_t size, bool may_move)
 bool mw_large_around(const void *address, void **block)
 {
     mw_lock(&lock);
-    const struct mw_range *range = mw_ranges_around(mw_heap_ranges(), (uintptr_t)address);
+    const struct mw_range *range = mw_ranges_around(mw_large_heap_ranges(), (uintptr_t)address);
     const struct mapping *mapping = NULL;
     while (!range && (mapping = mw_table_next(&mappings, mapping)) &&
            (uintptr_t)address - mapping->node.key >= mapping->size)
@@ -194,7 +194,7 @@ bool mw_large_around(const void *address, void **block)
 struct mw_large_usage mw_large_usage(void)
 {
     mw_lock(&lock);
-    struct mw_heap_usage heap = mw_heap_usage();
+    struct mw_large_heap_usage heap = mw_large_heap_usage();
     struct mw_large_usage usage = {heap.live, heap.idle, mapped_bytes, mappings.count};
     mw_unlock(&lock);
     return usage;
@@ -203,13 +203,13 @@ struct mw_large_usage mw_large_usage(void)
 void mw_large_release(void)
 {
     mw_lock(&lock);
-    mw_heap_release(SIZE_MAX);
+    mw_large_heap_release(SIZE_MAX);
     mw_unlock(&lock);
 }
 
 void mw_large_expire(void)
 {
     mw_lock(&lock);
-    mw_heap_expire();
+    mw_large_heap_expire();
     mw_unlock(&lock);
 }

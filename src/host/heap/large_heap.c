@@ -24,20 +24,20 @@ static struct {
     uint64_t period_start_ms;
 } budget;
 
-void mw_heap_start(size_t base, bool learns)
+void mw_large_heap_start(size_t base, bool learns)
 {
     budget.base = base;
     budget.learns = learns;
 }
 
-const struct mw_ranges *mw_heap_ranges(void)
+const struct mw_ranges *mw_large_heap_ranges(void)
 {
     return &ranges;
 }
 
-struct mw_heap_usage mw_heap_usage(void)
+struct mw_large_heap_usage mw_large_heap_usage(void)
 {
-    return (struct mw_heap_usage){live, idle};
+    return (struct mw_large_heap_usage){live, idle};
 }
 
 static size_t unit_at(uintptr_t address)
@@ -106,20 +106,20 @@ static size_t release(size_t bytes)
     return released;
 }
 
-void mw_heap_release(size_t bytes)
+void mw_large_heap_release(size_t bytes)
 {
     if (idle)
         release(bytes);
 }
 
-void mw_heap_expire(void)
+void mw_large_heap_expire(void)
 {
     uint64_t now = mw_milliseconds();
 
     if (now - budget.period_start_ms < PERIOD_MS)
         return;
     budget.earned = mw_excess(budget.earned, budget.least_idle);
-    mw_heap_release(budget.least_idle);
+    mw_large_heap_release(budget.least_idle);
     budget.released = 0;
     budget.least_idle = idle;
     budget.period_start_ms = now;
@@ -144,7 +144,7 @@ static void begin_use(uintptr_t start, size_t size)
     if (over_peak > slack)
         slack = mw_max(slack, mw_resident_bytes() / SLACK_OF_PROCESS);
     if (over_peak > slack)
-        mw_heap_release(over_peak - slack);
+        mw_large_heap_release(over_peak - slack);
 }
 
 /* The kernel then takes these pages sooner than kill the job. Reusing them costs a little more, so
@@ -168,7 +168,7 @@ static void end_use(uintptr_t start, size_t size)
     idle += size;
     mw_huge_pages_promote(ranges.start, start, start + size);
 
-    mw_heap_expire();
+    mw_large_heap_expire();
     size_t excess = mw_excess(idle, budget.base + budget.earned);
     if (excess)
         budget.released += release(excess);
@@ -177,7 +177,7 @@ static void end_use(uintptr_t start, size_t size)
         offer_to_kernel(start, mw_min(start + size, ranges.end));
 }
 
-void *mw_heap_alloc(size_t size, size_t *dirty)
+void *mw_large_heap_alloc(size_t size, size_t *dirty)
 {
     if (!ranges.start) {
         uintptr_t far_away = (uintptr_t)&ranges / 4 * 3;
@@ -196,7 +196,7 @@ void *mw_heap_alloc(size_t size, size_t *dirty)
     return (void *)start;
 }
 
-bool mw_heap_resize(struct mw_range *block, size_t size)
+bool mw_large_heap_resize(struct mw_range *block, size_t size)
 {
     uintptr_t start = block->node.key;
     size_t old_size = block->size;
@@ -212,7 +212,7 @@ bool mw_heap_resize(struct mw_range *block, size_t size)
     return true;
 }
 
-void mw_heap_free(struct mw_range *block)
+void mw_large_heap_free(struct mw_range *block)
 {
     uintptr_t start = block->node.key;
     size_t size = block->size;

@@ -10,21 +10,21 @@
 
 #include "arena/ranges.h"
 
-struct mw_heap_usage {
+struct mw_large_heap_usage {
     size_t live, idle;
 };
 
 /* With an address limit, `base` is all that ever stays idle. */
-void mw_heap_start(size_t base, bool learns);
+void mw_large_heap_start(size_t base, bool learns);
 
 /* Sizes are whole pages. `*dirty` is how many bytes at the start may not be zero. */
-void *mw_heap_alloc(size_t size, size_t *dirty);
-bool mw_heap_resize(struct mw_range *block, size_t size);
-void mw_heap_free(struct mw_range *block);
+void *mw_large_heap_alloc(size_t size, size_t *dirty);
+bool mw_large_heap_resize(struct mw_range *block, size_t size);
+void mw_large_heap_free(struct mw_range *block);
 
-const struct mw_ranges *mw_heap_ranges(void);
-struct mw_heap_usage mw_heap_usage(void);
+const struct mw_ranges *mw_large_heap_ranges(void);
+struct mw_large_heap_usage mw_large_heap_usage(void);
 
 /* Makes way for memory that is about to be used outside the heap. */
-void mw_heap_release(size_t bytes);
-void mw_heap_expire(void);
+void mw_large_heap_release(size_t bytes);
+void mw_large_heap_expire(void);

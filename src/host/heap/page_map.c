@@ -48,7 +48,7 @@ static bool mark(const void *start, size_t size, bool owned)
     return true;
 }
 
-bool mw_pages_add(const void *start, size_t size)
+bool mw_page_map_add(const void *start, size_t size)
 {
     if (size > largest_mapping)
         largest_mapping = size;
@@ -58,17 +58,17 @@ bool mw_pages_add(const void *start, size_t size)
     return false;
 }
 
-void mw_pages_remove(const void *start, size_t size)
+void mw_page_map_remove(const void *start, size_t size)
 {
     mark(start, size, false);
 }
 
-size_t mw_pages_largest_mapping(void)
+size_t mw_page_map_largest_mapping(void)
 {
     return largest_mapping;
 }
 
-bool mw_pages_contain(const void *address)
+bool mw_page_map_contains(const void *address)
 {
     uintptr_t page = (uintptr_t)address >> PAGE_BITS;
     const word *leaf = leaf_for(page, false);

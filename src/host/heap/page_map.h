@@ -5,9 +5,9 @@
 #include <stddef.h>
 
 /* Returns false if there is no memory for the record. */
-bool mw_pages_add(const void *start, size_t size);
-void mw_pages_remove(const void *start, size_t size);
-bool mw_pages_contain(const void *address);
+bool mw_page_map_add(const void *start, size_t size);
+void mw_page_map_remove(const void *start, size_t size);
+bool mw_page_map_contains(const void *address);
 
 /* No block is larger, unless jemalloc has joined two mappings. */
-size_t mw_pages_largest_mapping(void);
+size_t mw_page_map_largest_mapping(void);

@@ -46,7 +46,7 @@ static void *run(void *unused)
             quiet = 0;
             continue;
         }
-        mw_cache_flush();
+        mw_thread_cache_flush();
         mw_je_command("arena." MW_JE_ALL_ARENAS ".decay");
         mw_large_expire();
     }

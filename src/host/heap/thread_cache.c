@@ -20,21 +20,22 @@ static struct mw_bin no_bins[MW_CACHE_BINS];
 MW_THREAD_LOCAL struct mw_bin *mw_bins = no_bins;
 static MW_THREAD_LOCAL int uncached_calls;
 
-uint8_t mw_cache_classes[MW_LARGEST_CACHED / MW_MARK_GRAIN + 1];
-uint32_t mw_cache_sizes[MW_CACHE_BINS];
+uint8_t mw_thread_cache_classes[MW_LARGEST_CACHED / MW_MARK_GRAIN + 1];
+uint32_t mw_thread_cache_sizes[MW_CACHE_BINS];
 static unsigned class_end = MW_FIRST_CLASS;
 static pthread_key_t closing_key;
 
 static size_t capacity_of(unsigned size_class)
 {
-    return mw_min(mw_max(BIN_BYTES / mw_cache_sizes[size_class], FEWEST_IN_BIN), MOST_IN_BIN);
+    return mw_min(mw_max(BIN_BYTES / mw_thread_cache_sizes[size_class], FEWEST_IN_BIN),
+                  MOST_IN_BIN);
 }
 
 static void release(unsigned size_class, const struct mw_cached *blocks, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        mw_je_sdallocx(blocks[i].block, mw_cache_sizes[size_class], 0);
-    mw_purger_note_freed(count * mw_cache_sizes[size_class]);
+        mw_je_sdallocx(blocks[i].block, mw_thread_cache_sizes[size_class], 0);
+    mw_purger_note_freed(count * mw_thread_cache_sizes[size_class]);
 }
 
 static void empty_bins(void)
@@ -87,22 +88,22 @@ static bool has_cache(void)
     return true;
 }
 
-void mw_cache_start(void)
+void mw_thread_cache_start(void)
 {
     if (pthread_key_create(&closing_key, close_cache) != 0)
         return;
-    for (size_t grains = 0; grains < sizeof mw_cache_classes && class_end < MW_CACHE_BINS;) {
+    for (size_t grains = 0; grains < sizeof mw_thread_cache_classes && class_end < MW_CACHE_BINS;) {
         size_t size = mw_je_nallocx(mw_max(grains, 1) * MW_MARK_GRAIN, MW_JE_ALIGN(MW_MARK_GRAIN));
-        size_t end = mw_min(size / MW_MARK_GRAIN + 1, sizeof mw_cache_classes);
-        mw_cache_sizes[class_end] = (uint32_t)size;
-        memset(mw_cache_classes + grains, (int)class_end++, end - grains);
+        size_t end = mw_min(size / MW_MARK_GRAIN + 1, sizeof mw_thread_cache_classes);
+        mw_thread_cache_sizes[class_end] = (uint32_t)size;
+        memset(mw_thread_cache_classes + grains, (int)class_end++, end - grains);
         grains = end;
     }
 }
 
 static bool fetch(unsigned size_class, struct mw_cached *cached)
 {
-    cached->block = mw_je_malloc(mw_cache_sizes[size_class]);
+    cached->block = mw_je_malloc(mw_thread_cache_sizes[size_class]);
     if (!cached->block)
         return false;
     if (mw_mark_find_quickly(cached->block, &cached->mark) ||
@@ -130,15 +131,15 @@ static void refill(struct mw_bin *bin, unsigned size_class)
     bin->top += end - first;
 }
 
-void *mw_cache_alloc_slowly(size_t size)
+void *mw_thread_cache_alloc_slowly(size_t size)
 {
-    unsigned size_class = mw_cache_class(size);
+    unsigned size_class = mw_thread_cache_class(size);
     struct mw_cached cached = {0};
 
     if (has_cache()) {
         if (mw_bins[size_class].top == mw_bins[size_class].bottom)
             refill(&mw_bins[size_class], size_class);
-        mw_cache_take(size, &cached.block);
+        mw_thread_cache_take(size, &cached.block);
         return cached.block;
     }
     if (!fetch(size_class, &cached))
@@ -159,21 +160,21 @@ static void make_room(struct mw_bin *bin, unsigned size_class)
     memmove(bin->bottom, bin->bottom + half, (size_t)(bin->top - bin->bottom) * sizeof *bin->top);
 }
 
-void mw_cache_free_slowly(void *block, uint8_t *mark)
+void mw_thread_cache_free_slowly(void *block, uint8_t *mark)
 {
     unsigned size_class = *mark;
 
     if (has_cache()) {
         if (mw_bins[size_class].top == mw_bins[size_class].limit)
             make_room(&mw_bins[size_class], size_class);
-        mw_cache_put_marked(block, mark);
+        mw_thread_cache_put_marked(block, mark);
         return;
     }
     *mark = MW_UNMARKED;
     release(size_class, &(struct mw_cached){block, mark}, 1);
 }
 
-void mw_cache_flush(void)
+void mw_thread_cache_flush(void)
 {
     struct mw_cached blocks[MOST_IN_BIN];
 

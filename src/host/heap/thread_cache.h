@@ -25,19 +25,19 @@ struct mw_bin {
 extern MW_HIDDEN MW_THREAD_LOCAL struct mw_bin *mw_bins;
 
 /* By size in grains. All zero while there are no caches. */
-extern MW_HIDDEN uint8_t mw_cache_classes[MW_LARGEST_CACHED / MW_MARK_GRAIN + 1];
-extern MW_HIDDEN uint32_t mw_cache_sizes[MW_CACHE_BINS];
+extern MW_HIDDEN uint8_t mw_thread_cache_classes[MW_LARGEST_CACHED / MW_MARK_GRAIN + 1];
+extern MW_HIDDEN uint32_t mw_thread_cache_sizes[MW_CACHE_BINS];
 
-MW_INLINE unsigned mw_cache_class(size_t size)
+MW_INLINE unsigned mw_thread_cache_class(size_t size)
 {
     return MW_LIKELY(size <= MW_LARGEST_CACHED)
-               ? mw_cache_classes[(size + MW_MARK_GRAIN - 1) / MW_MARK_GRAIN]
+               ? mw_thread_cache_classes[(size + MW_MARK_GRAIN - 1) / MW_MARK_GRAIN]
                : MW_UNMARKED;
 }
 
-MW_INLINE bool mw_cache_take(size_t size, void **block)
+MW_INLINE bool mw_thread_cache_take(size_t size, void **block)
 {
-    unsigned size_class = mw_cache_class(size);
+    unsigned size_class = mw_thread_cache_class(size);
     struct mw_bin *bin = &mw_bins[size_class];
 
     if (MW_UNLIKELY(bin->top == bin->bottom))
@@ -48,7 +48,7 @@ MW_INLINE bool mw_cache_take(size_t size, void **block)
     return true;
 }
 
-MW_INLINE bool mw_cache_put_marked(void *block, uint8_t *mark)
+MW_INLINE bool mw_thread_cache_put_marked(void *block, uint8_t *mark)
 {
     struct mw_bin *bin = &mw_bins[*mark];
 
@@ -60,19 +60,19 @@ MW_INLINE bool mw_cache_put_marked(void *block, uint8_t *mark)
 }
 
 /* Takes any pointer. False unless it is a live block and its bin has room. */
-MW_INLINE bool mw_cache_put(void *block)
+MW_INLINE bool mw_thread_cache_put(void *block)
 {
     uint8_t *mark;
 
-    return mw_mark_find_quickly(block, &mark) && mw_cache_put_marked(block, mark);
+    return mw_mark_find_quickly(block, &mark) && mw_thread_cache_put_marked(block, mark);
 }
 
 /* Without this call every block goes straight to jemalloc. */
-void mw_cache_start(void);
+void mw_thread_cache_start(void);
 
 /* These serve what the inline functions turn down. The size or the mark has a class. */
-void *mw_cache_alloc_slowly(size_t size);
-void mw_cache_free_slowly(void *block, uint8_t *mark);
+void *mw_thread_cache_alloc_slowly(size_t size);
+void mw_thread_cache_free_slowly(void *block, uint8_t *mark);
 
 /* Gives jemalloc back what this thread and the depot hold. */
-void mw_cache_flush(void);
+void mw_thread_cache_flush(void);

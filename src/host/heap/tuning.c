@@ -99,5 +99,5 @@ void mw_tune_and_start(void)
      * lock must come before the allocator's, as it does with glibc's malloc. */
     pthread_atfork(_IO_list_lock, _IO_list_unlock, _IO_list_resetlock);
     if (!configured || settings_allow_a_cache())
-        mw_cache_start();
+        mw_thread_cache_start();
 }

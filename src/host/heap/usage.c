@@ -17,7 +17,7 @@ static size_t statistic(const char *name)
 
 static void flush_own_caches(void)
 {
-    mw_cache_flush();
+    mw_thread_cache_flush();
     mw_je_command("thread.tcache.flush");
 }
 

@@ -15,17 +15,17 @@ void mw_extended_begin(void)
 
 void *mw_extended_rallocx(void *block, size_t size, int flags, const void *caller)
 {
-    struct mw_verdict verdict = mw_judge(block);
+    struct mw_judgement judgement = mw_judge(block);
     uintptr_t alignment = (uintptr_t)1 << (flags & MW_JE_ALIGN_MASK);
 
-    if (verdict.owner == MW_OWNER_NONE)
+    if (judgement.owner == MW_OWNER_NONE)
         return mw_host_realloc(block, size, caller);
     if ((uintptr_t)block % alignment == 0 &&
         mw_extended_xallocx(block, size, 0, flags) == mw_je_nallocx(size, flags))
         return block;
     void *moved = mw_host_mallocx(size, flags);
     if (moved) {
-        memcpy(moved, block, mw_min(verdict.size, mw_je_nallocx(size, flags)));
+        memcpy(moved, block, mw_min(judgement.size, mw_je_nallocx(size, flags)));
         mw_extended_dallocx(block, flags, caller);
     }
     return moved;
@@ -34,10 +34,10 @@ void *mw_extended_rallocx(void *block, size_t size, int flags, const void *calle
 /* Only a block without a class may change its size. */
 size_t mw_extended_xallocx(void *block, size_t size, size_t extra, int flags)
 {
-    struct mw_verdict verdict = mw_judge(block);
+    struct mw_judgement judgement = mw_judge(block);
 
-    return verdict.owner == MW_OWNER_JEMALLOC ? mw_je_xallocx(block, size, extra, flags)
-                                              : verdict.size;
+    return judgement.owner == MW_OWNER_JEMALLOC ? mw_je_xallocx(block, size, extra, flags)
+                                                : judgement.size;
 }
 
 void mw_extended_dallocx(void *block, int flags, const void *caller)
@@ -47,7 +47,7 @@ void mw_extended_dallocx(void *block, int flags, const void *caller)
     if (mark && *mark == MW_MARK_UNCACHED) {
         *mark = MW_UNMARKED;
         mw_je_dallocx(block, flags & MW_JE_CACHE_MASK);
-    } else if (!mw_cache_put(block)) {
+    } else if (!mw_thread_cache_put(block)) {
         mw_host_free(block, caller);
     }
 }

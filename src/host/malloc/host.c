@@ -45,8 +45,8 @@ static bool is_large(size_t size)
 
 static void *try_allocate(size_t size, size_t alignment, bool zeroed)
 {
-    if (alignment == ALIGNMENT && mw_cache_class(size)) {
-        void *block = mw_cache_alloc_slowly(size);
+    if (alignment == ALIGNMENT && mw_thread_cache_class(size)) {
+        void *block = mw_thread_cache_alloc_slowly(size);
         return block && zeroed ? memset(block, 0, size) : block;
     }
     if (is_large(size) && alignment <= (size_t)getpagesize()) {
@@ -94,9 +94,9 @@ void *mw_host_memalign(size_t alignment, size_t size)
     /* A slab starts on a page, and the class of a multiple of the alignment is one too. */
     size_t padded = mw_round_up(mw_max(size, 1), alignment);
     if (size <= padded && padded <= MW_LARGEST_SLAB_CLASS && alignment <= 4 * MW_KIB &&
-        mw_cache_class(padded)) {
+        mw_thread_cache_class(padded)) {
         void *block;
-        return mw_cache_take(padded, &block) ? block : mw_host_malloc(padded);
+        return mw_thread_cache_take(padded, &block) ? block : mw_host_malloc(padded);
     }
     return allocate(size, alignment, false);
 }
@@ -104,24 +104,24 @@ void *mw_host_memalign(size_t alignment, size_t size)
 void mw_host_free(void *block, const void *caller)
 {
     MW_KEEP_ERRNO;
-    struct mw_verdict verdict = mw_judge(block);
+    struct mw_judgement judgement = mw_judge(block);
 
-    switch (verdict.owner) {
+    switch (judgement.owner) {
     case MW_OWNER_CACHE:
-        mw_cache_free_slowly(block, verdict.mark);
+        mw_thread_cache_free_slowly(block, judgement.mark);
         break;
     case MW_OWNER_JEMALLOC:
-        *verdict.mark = MW_UNMARKED;
+        *judgement.mark = MW_UNMARKED;
         mw_je_dallocx(block, mw_jemalloc_serves_all ? MW_JE_NO_CACHE : 0);
-        mw_purger_note_freed(verdict.size);
+        mw_purger_note_freed(judgement.size);
         break;
     case MW_OWNER_LARGE:
         if (!mw_large_free(block))
             mw_report_bad_free("free", block, caller);
-        mw_purger_note_freed(verdict.size);
+        mw_purger_note_freed(judgement.size);
         break;
     case MW_OWNER_FOREIGN:
-        verdict.foreign.free(block);
+        judgement.foreign.free(block);
         break;
     case MW_OWNER_NONE:
         /* A leak costs a few bytes. Accepting the pointer would give one block two owners. */
@@ -132,15 +132,15 @@ void mw_host_free(void *block, const void *caller)
 }
 
 /* NULL means that the data must be copied. */
-static void *resize(void *block, const struct mw_verdict *verdict, size_t size)
+static void *resize(void *block, const struct mw_judgement *judgement, size_t size)
 {
     MW_KEEP_ERRNO;
 
     if (size > PTRDIFF_MAX)
         return NULL;
-    if (verdict->owner == MW_OWNER_LARGE)
+    if (judgement->owner == MW_OWNER_LARGE)
         return size >= MW_SMALLEST_LARGE ? mw_large_resize(block, size, true) : NULL;
-    if (verdict->owner == MW_OWNER_JEMALLOC && !mw_cache_class(size) && !is_large(size) &&
+    if (judgement->owner == MW_OWNER_JEMALLOC && !mw_thread_cache_class(size) && !is_large(size) &&
         kernel_would_grant(size)) {
         size_t resized = mw_je_xallocx(block, size, 0, 0);
         return resized >= size && resized / 2 <= size ? block : NULL;
@@ -152,7 +152,7 @@ static void *copy_to_new_block(const void *data, size_t length, size_t size)
 {
     void *block;
 
-    if (mw_cache_take(size, &block) || (block = mw_host_malloc(size)))
+    if (mw_thread_cache_take(size, &block) || (block = mw_host_malloc(size)))
         memcpy(block, data, mw_min(length, size));
     return block;
 }
@@ -160,11 +160,11 @@ static void *copy_to_new_block(const void *data, size_t length, size_t size)
 /* The old block is left alone. Only a pointer into a live block has data that is safe to read. */
 static MW_COLD void *realloc_bad_pointer(void *pointer, size_t size, const void *caller)
 {
-    struct mw_diagnosis diagnosis = mw_diagnose(pointer);
+    struct mw_stray stray = mw_locate_stray(pointer);
 
     mw_report_bad_free("realloc", pointer, caller);
-    if (diagnosis.place == MW_INSIDE_A_BLOCK)
-        return copy_to_new_block(pointer, diagnosis.size - diagnosis.offset, size);
+    if (stray.place == MW_INSIDE_A_BLOCK)
+        return copy_to_new_block(pointer, stray.size - stray.offset, size);
     errno = ENOMEM;
     return NULL;
 }
@@ -174,26 +174,26 @@ void *mw_host_realloc(void *block, size_t size, const void *caller)
     void *resized;
 
     if (!block)
-        return mw_cache_take(size, &resized) ? resized : mw_host_malloc(size);
+        return mw_thread_cache_take(size, &resized) ? resized : mw_host_malloc(size);
     if (!size) {
         mw_host_free(block, caller);
         return NULL;
     }
 
-    struct mw_verdict verdict = mw_judge(block);
-    if (MW_UNLIKELY(verdict.owner == MW_OWNER_NONE))
+    struct mw_judgement judgement = mw_judge(block);
+    if (MW_UNLIKELY(judgement.owner == MW_OWNER_NONE))
         return realloc_bad_pointer(block, size, caller);
-    if (verdict.owner == MW_OWNER_CACHE) {
-        if (*verdict.mark == mw_cache_class(size))
+    if (judgement.owner == MW_OWNER_CACHE) {
+        if (*judgement.mark == mw_thread_cache_class(size))
             return block;
-    } else if ((resized = resize(block, &verdict, size))) {
+    } else if ((resized = resize(block, &judgement, size))) {
         if (MW_UNLIKELY(mw_config.record))
-            mw_host_note_growth(mw_excess(size, verdict.size));
+            mw_host_note_growth(mw_excess(size, judgement.size));
         return resized;
     }
-    if (!(resized = copy_to_new_block(block, verdict.size, size)))
-        return size <= verdict.size ? block : NULL;
-    if (!mw_cache_put(block))
+    if (!(resized = copy_to_new_block(block, judgement.size, size)))
+        return size <= judgement.size ? block : NULL;
+    if (!mw_thread_cache_put(block))
         mw_host_free(block, caller);
     return resized;
 }
