@@ -16,4 +16,5 @@ host_sources = files(
   'malloc/choice.c',
   'malloc/extended.c',
   'malloc/host.c',
+  'watch/sample.c',
 )

@@ -21,6 +21,7 @@
 #include "journal/live.h"
 #include "journal/own.h"
 #include "journal/recorder.h"
+#include "journal/sites.h"
 #include "modules/module_search.h"
 
 /* A vfork child shares these, and shows by having another process id. */
@@ -32,6 +33,7 @@ static void after_fork(void)
 {
     own_pid = getpid();
     is_the_command = false;
+    mw_sites_after_fork();
     mw_own_record_start();
     mw_live_after_fork();
     mw_recorder_start(false);

@@ -9,7 +9,6 @@
 #include "base/process.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "journal/sites.h"
 
 struct mw_lock mw_record_lock;
 
@@ -63,7 +62,6 @@ void mw_own_record_start(void)
         return;
     /* A forked child keeps its parent's sites, and none of its history. */
     mw_unlock(&mw_record_lock);
-    mw_sites_after_fork();
     identify(&record->process);
     record->device_count = record->holder_count = 0;
     record->failure_count = record->bad_free_count = 0;

@@ -8,6 +8,7 @@
 #include "journal/own.h"
 #include "journal/sites.h"
 #include "journal/store.h"
+#include "journal/symbols.h"
 
 #define WORTH_A_FILE (64 * MW_MIB)
 

@@ -11,16 +11,8 @@
  * lock held. A site's `framework` and `traits` never change, and may be read without a lock. */
 uint32_t mw_site_here(void);
 
-/* Names the native frames of new sites from their files' symbol tables, and settles which frame is
- * the user's own. It reads files, so it is left until sites are shown. Call it with no lock held.
- */
-void mw_sites_resolve(void);
-
 /* Whether this thread is now under a forward pass. Cheap enough for a kernel launch. */
 bool mw_thread_is_in_model(void);
-
-/* The framework that this process has loaded and whose pool is on. */
-enum mw_framework mw_loaded_framework(void);
 
 /* For the child of a fork. */
 void mw_sites_after_fork(void);

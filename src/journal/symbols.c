@@ -6,7 +6,7 @@
 #include "base/system.h"
 #include "journal/own.h"
 #include "journal/site_table.h"
-#include "journal/sites.h"
+#include "stack/demangle.h"
 
 enum { MOST_WANTED = 512, PATIENCE_MS = 400 };
 

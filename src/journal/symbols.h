@@ -1,12 +1,9 @@
-/* Names for native frames. symbols.c also holds mw_sites_resolve(). */
+/* Names for native frames. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
-/* "_ZN3app5ModelIfE4growEm" gives "app::Model::grow": no parameters or template arguments. False
- * for C's names, and for what it does not understand or cannot fit. The C++ runtime's own demangler
- * allocates, which a dying process must not. */
-bool mw_demangle(const char *symbol, char *name, size_t capacity);
+/* Names the native frames of new sites from their files' symbol tables, and settles which frame is
+ * the user's own. It reads files, so it is left until sites are shown. Call it with no lock held.
+ */
+void mw_sites_resolve(void);
 
 void mw_symbols_after_fork(void);

@@ -3,13 +3,6 @@
 
 #include "modules/module_closure.h"
 
-#define MW_CXX_SONAME "libstdc++.so.6"
-
-/* A file that exports both of these holds a copy: std::locale::classic() and
- * std::numpunct<char>::id. The copy can clash if the id is STB_GNU_UNIQUE. */
-#define MW_CXX_CLASSIC "_ZNSt6locale7classicEv"
-#define MW_CXX_UNIQUE_ID "_ZNSt8numpunctIcE2idE"
-
 /* Call just before the closure is loaded with these dlopen flags. */
 void mw_cxx_runtime_prepare(struct mw_closure *closure, int flags);
 

@@ -4,7 +4,5 @@
 
 #include "modules/module_closure.h"
 
-#define MW_JEMALLOC_SONAME "libjemalloc.so.2"
-
 /* Call just before the closure is loaded with these dlopen flags. */
 void mw_jemalloc_standin_prepare(const struct mw_closure *closure, int flags);

@@ -4,8 +4,6 @@
 
 #include "base/compiler.h"
 #include "base/system.h"
-#include "modules/cxx_runtime.h"
-#include "modules/jemalloc_standin.h"
 
 enum { LONGEST_CALLER_CHAIN = 8, LONGEST_SEARCH_PATH = 16 * 1024 };
 

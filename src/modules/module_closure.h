@@ -3,6 +3,14 @@
 
 #include "modules/module_search.h"
 
+#define MW_JEMALLOC_SONAME "libjemalloc.so.2"
+#define MW_CXX_SONAME "libstdc++.so.6"
+
+/* A file that exports both of these holds a copy: std::locale::classic() and
+ * std::numpunct<char>::id. The copy can clash if the id is STB_GNU_UNIQUE. */
+#define MW_CXX_CLASSIC "_ZNSt6locale7classicEv"
+#define MW_CXX_UNIQUE_ID "_ZNSt8numpunctIcE2idE"
+
 enum mw_module_kind {
     MW_MODULE_PLAIN,
     MW_MODULE_SHARED_RUNTIME,  /* libstdc++.so.6 */

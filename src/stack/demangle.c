@@ -1,7 +1,7 @@
 /* The part of the Itanium C++ ABI's mangling that spells a function's qualified name. */
-#include <string.h>
+#include "stack/demangle.h"
 
-#include "journal/symbols.h"
+#include <string.h>
 
 struct reading {
     const char *at;

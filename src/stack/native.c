@@ -6,7 +6,6 @@
 
 #include "base/objects.h"
 #include "base/system.h"
-#include "journal/sites.h"
 #include "stack/hash.h"
 
 enum { MOST_STEPS = 96 };

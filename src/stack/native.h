@@ -29,3 +29,6 @@ struct mw_native_stack {
 };
 
 void mw_native_stack(struct mw_native_stack *stack);
+
+/* The framework that this process has loaded and whose pool is on. */
+enum mw_framework mw_loaded_framework(void);

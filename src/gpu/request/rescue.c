@@ -8,6 +8,7 @@
 #include "gpu/card/limit.h"
 #include "journal/own.h"
 #include "journal/sites.h"
+#include "stack/native.h"
 #include "verdict/verdict.h"
 
 enum { POLL_MICROSECONDS = 50000, FIRST_LINE_MS = 10000, LONGEST_SILENCE_MS = 300000 };

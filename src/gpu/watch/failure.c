@@ -14,6 +14,7 @@
 #include "journal/own.h"
 #include "journal/recorder.h"
 #include "journal/sites.h"
+#include "journal/symbols.h"
 #include "verdict/verdict.h"
 
 enum {

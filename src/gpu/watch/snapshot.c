@@ -7,7 +7,8 @@
 #include "gpu/card/outside.h"
 #include "gpu/card/reserve.h"
 #include "journal/own.h"
-#include "journal/sites.h"
+#include "journal/symbols.h"
+#include "stack/native.h"
 #include "verdict/verdict.h"
 
 enum { SPIKE_MS = 2000, ROUNDS_OF_A_LOOP = 3 };

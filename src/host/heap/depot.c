@@ -1,15 +1,19 @@
 #include "host/heap/depot.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
+#include "base/compiler.h"
 #include "base/system.h"
+#include "host/heap/jemalloc.h"
 
-enum { SHELF_BYTES = 256 << 10, MOST_ON_SHELF = 4096, TRIES = 64, AISLES = 8 };
+enum { SHELF_BYTES = 256 << 10, MOST_ON_SHELF = 4096, TRIES = 64, AISLES = 8, BATCH = 64 };
 
 static struct shelf {
     _Alignas(64) atomic_bool busy;
     atomic_size_t count;
     struct mw_cached *blocks;
+    size_t size; /* of each; written once */
 } shelves[AISLES][MW_CACHE_BINS];
 
 static unsigned own_aisle(void)
@@ -37,15 +41,17 @@ static void leave(struct shelf *shelf, size_t count)
     atomic_store_explicit(&shelf->busy, false, memory_order_release);
 }
 
-bool mw_depot_put(unsigned size_class, const struct mw_cached *blocks, size_t count)
+bool mw_depot_put(unsigned size_class, size_t size, const struct mw_cached *blocks, size_t count)
 {
     struct shelf *shelf = &shelves[own_aisle()][size_class];
-    size_t capacity = mw_min(SHELF_BYTES / mw_thread_cache_sizes[size_class], MOST_ON_SHELF);
+    size_t capacity = mw_min(SHELF_BYTES / size, MOST_ON_SHELF);
 
     if (shelf->count + count > capacity || !enter(shelf))
         return false;
-    if (!shelf->blocks)
+    if (!shelf->blocks) {
         shelf->blocks = mw_map(capacity * sizeof *blocks);
+        shelf->size = size;
+    }
     size_t held = shelf->count;
     bool fits = shelf->blocks && held + count <= capacity;
     if (fits)
@@ -71,4 +77,18 @@ size_t mw_depot_take(unsigned size_class, struct mw_cached *blocks, size_t most,
     for (unsigned i = 0; !count && i < (from_anyone ? AISLES : 1); i++)
         count = take_from(&shelves[(own_aisle() + i) % AISLES][size_class], blocks, most);
     return count;
+}
+
+size_t mw_depot_drain(void)
+{
+    struct mw_cached blocks[BATCH];
+    size_t bytes = 0;
+
+    for (unsigned i = 0; i < AISLES * MW_CACHE_BINS; i++) {
+        struct shelf *shelf = &shelves[i % AISLES][i / AISLES];
+        for (size_t count; (count = take_from(shelf, blocks, BATCH)); bytes += count * shelf->size)
+            for (size_t at = 0; at < count; at++)
+                mw_je_sdallocx(blocks[at].block, shelf->size, 0);
+    }
+    return bytes;
 }

@@ -5,10 +5,22 @@
  * forked child inherits does no harm. */
 #pragma once
 
-#include "host/heap/thread_cache.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
-/* All or nothing. */
-bool mw_depot_put(unsigned size_class, const struct mw_cached *blocks, size_t count);
+enum { MW_CACHE_BINS = 48 };
+
+struct mw_cached {
+    void *block;
+    uint8_t *mark;
+};
+
+/* All or nothing. A class always comes with the same size. */
+bool mw_depot_put(unsigned size_class, size_t size, const struct mw_cached *blocks, size_t count);
 
 /* Returns how many it took. */
 size_t mw_depot_take(unsigned size_class, struct mw_cached *blocks, size_t most, bool from_anyone);
+
+/* Gives jemalloc back what all threads have put here. Returns the bytes. */
+size_t mw_depot_drain(void);

@@ -9,9 +9,9 @@
 #include "base/lock.h"
 #include "base/objects.h"
 #include "base/system.h"
+#include "host/heap/depot.h"
 #include "host/heap/jemalloc.h"
 #include "host/heap/large.h"
-#include "host/heap/thread_cache.h"
 
 /* The heap of large blocks needs two of its periods to be sure that memory is idle. */
 enum { WORTH_A_THREAD = 4 << 20, QUIET_SECONDS = 22, POLL_MS = 20, MOST_WAITS = 1000 };
@@ -46,7 +46,7 @@ static void *run(void *unused)
             quiet = 0;
             continue;
         }
-        mw_thread_cache_flush();
+        mw_depot_drain();
         mw_je_command("arena." MW_JE_ALL_ARENAS ".decay");
         mw_large_expire();
     }

@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "host/heap/depot.h"
 #include "host/heap/jemalloc.h"
 #include "host/heap/purger.h"
 
@@ -153,7 +152,7 @@ static void make_room(struct mw_bin *bin, unsigned size_class)
 {
     size_t half = (size_t)(bin->top - bin->bottom) / 2;
 
-    if (!mw_depot_put(size_class, bin->bottom, half))
+    if (!mw_depot_put(size_class, mw_thread_cache_sizes[size_class], bin->bottom, half))
         release(size_class, bin->bottom, half);
     bin->refills = 0;
     bin->top -= half;
@@ -176,10 +175,6 @@ void mw_thread_cache_free_slowly(void *block, uint8_t *mark)
 
 void mw_thread_cache_flush(void)
 {
-    struct mw_cached blocks[MOST_IN_BIN];
-
     empty_bins();
-    for (unsigned size_class = MW_FIRST_CLASS; size_class < class_end; size_class++)
-        for (size_t count; (count = mw_depot_take(size_class, blocks, MW_COUNT(blocks), true));)
-            release(size_class, blocks, count);
+    mw_purger_note_freed(mw_depot_drain());
 }

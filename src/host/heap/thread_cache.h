@@ -4,14 +4,10 @@
  * A cached block is unmarked, and nothing is stored in it. */
 #pragma once
 
+#include "host/heap/depot.h"
 #include "host/heap/marks.h"
 
-enum { MW_LARGEST_CACHED = 32 << 10, MW_CACHE_BINS = 48 };
-
-struct mw_cached {
-    void *block;
-    uint8_t *mark;
-};
+enum { MW_LARGEST_CACHED = 32 << 10 };
 
 /* A stack. The bins before MW_FIRST_CLASS have no room, which sends their cases to the slow path
  * without a test of their own. */

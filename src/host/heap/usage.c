@@ -3,7 +3,6 @@
 #include "host/heap/jemalloc.h"
 #include "host/heap/large.h"
 #include "host/heap/thread_cache.h"
-#include "journal/recorder.h"
 
 #define WORTH_A_PURGE (16 * MW_MIB)
 
@@ -47,20 +46,6 @@ void mw_host_trim(void)
     flush_own_caches();
     mw_je_command("arena." MW_JE_ALL_ARENAS ".purge");
     mw_large_release();
-}
-
-void mw_host_note_growth(size_t size)
-{
-    /* One request that misses the thread cache stands for many small ones that hit it. */
-    enum { WORTH_A_LOOK = 2 << 20, LEAST_WEIGHT = 16 << 10 };
-    static MW_THREAD_LOCAL size_t unnoted;
-
-    unnoted += mw_max(size, LEAST_WEIGHT);
-    if (unnoted < WORTH_A_LOOK)
-        return;
-    unnoted = 0;
-    struct mw_large_usage large = mw_large_usage();
-    mw_recorder_poll(mw_max(large.live + large.mapped, 1));
 }
 
 void mw_host_make_way(size_t size)

@@ -13,6 +13,7 @@
 #include "host/heap/thread_cache.h"
 #include "host/heap/tuning.h"
 #include "host/heap/usage.h"
+#include "host/watch/sample.h"
 
 enum { ALIGNMENT = 16 };
 

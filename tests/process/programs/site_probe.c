@@ -4,6 +4,8 @@
 #include "journal/own.h"
 #include "journal/sites.h"
 #include "journal/symbols.h"
+#include "stack/demangle.h"
+#include "stack/native.h"
 
 MW_EXPORT unsigned probe_site(void);
 MW_EXPORT int probe_in_model(void);
