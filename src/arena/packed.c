@@ -2,6 +2,10 @@
 #include "arena/packed_hit.h"
 #include "base/system.h"
 
+/* Pages cost far more to unmap and map again than a whole block does to free and allocate, so a
+ * page that was given up too soon earns several. */
+enum { REGRET_WEIGHT = 8 };
+
 bool mw_packed_lay_out(struct mw_packed *arena)
 {
     uint64_t border = arena->start + mw_page_bytes(arena, (arena->size >> arena->page_bits) / 4);
@@ -25,8 +29,9 @@ struct mw_packed *mw_packed_create(const struct mw_page_source *source, void *ow
     arena->start = start;
     arena->size = pages * page_size;
     arena->page_bits = (unsigned)__builtin_ctzll(page_size);
-    arena->learns = true;
-    arena->base = arena->idle_allowed = MW_BASE_CACHE;
+    arena->allowance = (struct mw_allowance){
+        .base = MW_BASE_CACHE, .period_ms = MW_IDLE_LIFETIME_MS, .weight = REGRET_WEIGHT};
+    arena->idle_allowed = MW_BASE_CACHE;
     arena->most_held = UINT64_MAX;
     arena->slots = mw_map(pages * sizeof *arena->slots);
     arena->handles = mw_map(pages * sizeof *arena->handles);

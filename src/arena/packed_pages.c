@@ -292,9 +292,9 @@ void mw_packed_wipe(struct mw_packed *arena)
     arena->wipes++;
     arena->deferred = NULL;
     arena->ordered_done = arena->ordered;
-    arena->stats.live = arena->earned = arena->trimmed = 0;
+    arena->stats.live = arena->allowance.earned = arena->allowance.regret = 0;
     arena->stats.idle = arena->stats.held;
-    arena->idle_allowed = arena->base;
+    arena->idle_allowed = arena->allowance.base;
     arena->is_paging = false;
     mw_packed_evict(arena, UINT64_MAX, true);
     mw_unlock(&arena->lock);

@@ -2,6 +2,7 @@
  * these functions need the arena's lock. */
 #pragma once
 
+#include "arena/allowance.h"
 #include "arena/budget.h"
 #include "arena/packed.h"
 #include "arena/ranges.h"
@@ -77,10 +78,10 @@ struct mw_packed {
     const struct mw_page_source *source;
     void *owner;
 
-    bool learns, missed;
-    uint64_t base, earned, most_held;
-    uint64_t trimmed, trimmed_ms; /* lately, and not asked for again */
-    uint64_t busy_until_ms;       /* the GPU was seen busy, so it is not asked again before this */
+    struct mw_allowance allowance; /* each trim starts its period afresh */
+    bool missed;
+    uint64_t most_held;
+    uint64_t busy_until_ms; /* the GPU was seen busy, so it is not asked again before this */
     uint64_t least_idle_in[MW_IDLE_SECONDS], seconds;
 };
 

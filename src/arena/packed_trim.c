@@ -3,30 +3,22 @@
  * waited, or where there is nothing to wait for. */
 #include "arena/packed_state.h"
 
-/* Pages cost far more to unmap and map again than a whole block does to free and allocate, so a
- * page that was given up too soon earns several. */
-enum { REGRET_WEIGHT = 8 };
-
 void mw_packed_set_cache_limit(struct mw_packed *arena, uint64_t limit)
 {
     mw_lock(&arena->lock);
-    arena->base = arena->idle_allowed = limit;
-    arena->earned = 0;
-    arena->learns = false;
+    arena->allowance = (struct mw_allowance){.base = limit};
+    arena->idle_allowed = limit;
     mw_unlock(&arena->lock);
 }
 
 void mw_packed_note_miss(struct mw_packed *arena, uint64_t bytes)
 {
-    if (!arena->learns)
+    if (!arena->allowance.weight)
         return;
-    if (arena->source->milliseconds() - arena->trimmed_ms > MW_IDLE_LIFETIME_MS)
-        arena->trimmed = 0;
-    uint64_t regretted = mw_min(bytes, arena->trimmed);
-    arena->trimmed -= regretted;
-    arena->earned = mw_min(arena->earned + REGRET_WEIGHT * regretted, 2 * arena->stats.peak_held);
+    mw_allowance_renew(&arena->allowance, arena->source->milliseconds());
+    mw_allowance_note_miss(&arena->allowance, bytes, 2 * arena->stats.peak_held);
     arena->missed = true;
-    arena->idle_allowed = arena->base;
+    arena->idle_allowed = arena->allowance.base;
 }
 
 /* Of `bytes` that are idle, the whole pages that the reserve does not hold anyway. */
@@ -39,17 +31,17 @@ static uint64_t unreserved(const struct mw_packed *arena, uint64_t bytes)
 
 static uint64_t surplus(const struct mw_packed *arena)
 {
-    uint64_t over_base = mw_excess(arena->stats.idle, arena->base);
+    uint64_t over_base = mw_excess(arena->stats.idle, arena->allowance.base);
     uint64_t peak = arena->stats.peak_live;
-    uint64_t most_held = mw_min(arena->most_held, peak + mw_max(peak / 2, arena->base));
+    uint64_t most_held = mw_min(arena->most_held, peak + mw_max(peak / 2, arena->allowance.base));
 
-    return unreserved(arena, mw_max(mw_excess(over_base, arena->earned),
+    return unreserved(arena, mw_max(mw_excess(over_base, arena->allowance.earned),
                                     mw_min(over_base, mw_excess(arena->stats.held, most_held))));
 }
 
 static void survey(struct mw_packed *arena)
 {
-    bool missed = arena->missed && arena->stats.idle > arena->base;
+    bool missed = arena->missed && arena->stats.idle > arena->allowance.base;
 
     arena->missed &= !missed;
     mw_unlock(&arena->lock);
@@ -66,8 +58,8 @@ static void trim(struct mw_packed *arena)
     uint64_t trimmed = mw_packed_evict(arena, surplus(arena), false);
 
     if (trimmed) {
-        arena->trimmed += trimmed;
-        arena->trimmed_ms = arena->source->milliseconds();
+        arena->allowance.regret += trimmed;
+        arena->allowance.period_start_ms = arena->source->milliseconds();
     }
 }
 
@@ -98,7 +90,7 @@ void mw_packed_trim_after_free(struct mw_packed *arena, enum mw_settlement settl
     survey(arena);
     if (!surplus(arena)) {
         /* Until the next miss, only what was earned can be exceeded. */
-        arena->idle_allowed = arena->base + (arena->missed ? 0 : arena->earned);
+        arena->idle_allowed = arena->allowance.base + (arena->missed ? 0 : arena->allowance.earned);
     } else if (settlement == MW_SETTLED) {
         trim(arena);
     } else {
@@ -122,11 +114,11 @@ void mw_packed_collect(struct mw_packed *arena)
 /* What has been idle above the base for the whole lifetime. */
 static uint64_t expired(const struct mw_packed *arena)
 {
-    uint64_t least = arena->learns ? arena->stats.idle : 0;
+    uint64_t least = arena->allowance.weight ? arena->stats.idle : 0;
 
     for (int second = 0; second < MW_IDLE_SECONDS; second++)
         least = mw_min(least, arena->least_idle_in[second]);
-    return unreserved(arena, mw_excess(least, arena->base));
+    return unreserved(arena, mw_excess(least, arena->allowance.base));
 }
 
 static void expire(struct mw_packed *arena)
@@ -135,8 +127,8 @@ static void expire(struct mw_packed *arena)
 
     for (int second = 0; second < MW_IDLE_SECONDS; second++)
         arena->least_idle_in[second] = mw_excess(arena->least_idle_in[second], evicted);
-    arena->earned = mw_excess(arena->earned, evicted);
-    arena->idle_allowed = arena->base;
+    mw_allowance_forfeit(&arena->allowance, evicted);
+    arena->idle_allowed = arena->allowance.base;
     trim(arena);
 }
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arena/allowance.h"
 #include "base/bits.h"
 #include "base/cgroup.h"
 #include "base/system.h"
@@ -12,66 +13,65 @@
 
 enum { PERIOD_MS = 10000, SLACK_OF_HEAP = 8, SLACK_OF_PROCESS = 16, HARMLESS_SHARE = 64 };
 
-static struct mw_ranges ranges;
-static struct mw_bits idle_units; /* free, and perhaps resident or not zero */
-static size_t live, peak_live, idle;
+/* Steps differ, and the peak bounds what is earned anyway. */
+enum { REGRET_WEIGHT = 2 };
 
 static struct {
-    size_t base, earned;
-    bool learns;
-    size_t released;   /* for being over the budget, in this period */
+    struct mw_ranges ranges;
+    struct mw_bits idle_units; /* free, and perhaps resident or not zero */
+    size_t live, peak_live, idle;
     size_t least_idle; /* in this period */
-    uint64_t period_start_ms;
-} budget;
+    struct mw_allowance allowance;
+} heap;
 
 void mw_large_heap_start(size_t base, bool learns)
 {
-    budget.base = base;
-    budget.learns = learns;
+    heap.allowance = (struct mw_allowance){
+        .base = base, .period_ms = PERIOD_MS, .weight = learns ? REGRET_WEIGHT : 0};
 }
 
 const struct mw_ranges *mw_large_heap_ranges(void)
 {
-    return &ranges;
+    return &heap.ranges;
 }
 
 struct mw_large_heap_usage mw_large_heap_usage(void)
 {
-    return (struct mw_large_heap_usage){live, idle};
+    return (struct mw_large_heap_usage){heap.live, heap.idle};
 }
 
 static size_t unit_at(uintptr_t address)
 {
-    return (address - ranges.start) / UNIT;
+    return (address - heap.ranges.start) / UNIT;
 }
 
 /* Nothing is reserved ahead, since that would count against an address limit set later. The heap
  * starts far from where the kernel puts mappings, and so finds room to grow. */
 static bool grow_to(uintptr_t used_end)
 {
-    uintptr_t old_end = ranges.end, end = mw_round_up(used_end, MW_HUGE_PAGE);
+    uintptr_t old_end = heap.ranges.end, end = mw_round_up(used_end, MW_HUGE_PAGE);
 
     if (end <= old_end)
         return true;
-    if (!mw_bits_reserve(&idle_units, unit_at(end)))
+    if (!mw_bits_reserve(&heap.idle_units, unit_at(end)))
         return false;
     void *pages = mw_map_for_program((void *)old_end, end - old_end, MAP_NORESERVE);
-    if (pages != (void *)old_end || !mw_ranges_set_end(&ranges, end)) {
+    if (pages != (void *)old_end || !mw_ranges_set_end(&heap.ranges, end)) {
         mw_unmap(pages, end - old_end);
         return false;
     }
-    mw_huge_pages_restore(ranges.start, old_end, end);
+    mw_huge_pages_restore(heap.ranges.start, old_end, end);
     return true;
 }
 
 static void shrink(void)
 {
-    size_t used = unit_at(mw_ranges_used_end(&ranges));
-    size_t kept = mw_bits_end_of_last(&idle_units, used, unit_at(ranges.end), true);
-    uintptr_t end = mw_round_up(ranges.start + kept * UNIT, MW_HUGE_PAGE);
+    size_t used = unit_at(mw_ranges_used_end(&heap.ranges));
+    size_t kept = mw_bits_end_of_last(&heap.idle_units, used, unit_at(heap.ranges.end), true);
+    uintptr_t end = mw_round_up(heap.ranges.start + kept * UNIT, MW_HUGE_PAGE);
 
-    if (end < ranges.end && mw_unmap((void *)end, ranges.end - end))
-        mw_ranges_set_end(&ranges, end);
+    if (end < heap.ranges.end && mw_unmap((void *)end, heap.ranges.end - end))
+        mw_ranges_set_end(&heap.ranges, end);
 }
 
 /* Releases idle pages from the end of the heap, in aligned pieces of `grain`, until `bytes` have
@@ -80,67 +80,63 @@ static size_t release_pieces(size_t bytes, size_t grain)
 {
     size_t released = 0, step = grain / UNIT;
 
-    for (size_t below = unit_at(ranges.end); below && released < bytes;) {
-        size_t to = mw_bits_end_of_last(&idle_units, 0, below, true);
-        below = mw_bits_end_of_last(&idle_units, 0, to, false);
+    for (size_t below = unit_at(heap.ranges.end); below && released < bytes;) {
+        size_t to = mw_bits_end_of_last(&heap.idle_units, 0, below, true);
+        below = mw_bits_end_of_last(&heap.idle_units, 0, to, false);
         to -= to % step;
         size_t wanted = mw_round_up(bytes - released, grain) / UNIT;
         size_t from = mw_max(mw_round_up(below, step), mw_excess(to, wanted));
         if (from < to &&
-            mw_advise((void *)(ranges.start + from * UNIT), (to - from) * UNIT, MADV_DONTNEED))
-            released += mw_bits_fill(&idle_units, from, to, false) * UNIT;
+            mw_advise((void *)(heap.ranges.start + from * UNIT), (to - from) * UNIT, MADV_DONTNEED))
+            released += mw_bits_fill(&heap.idle_units, from, to, false) * UNIT;
     }
-    idle -= released;
-    budget.least_idle = mw_min(budget.least_idle, idle);
+    heap.idle -= released;
+    heap.least_idle = mw_min(heap.least_idle, heap.idle);
     return released;
 }
 
 /* Whole huge pages go first. Breaking one up is worth it only for a real excess. */
 static size_t release(size_t bytes)
 {
-    size_t released = release_pieces(mw_min(bytes, idle), MW_HUGE_PAGE);
+    size_t released = release_pieces(mw_min(bytes, heap.idle), MW_HUGE_PAGE);
 
-    if (bytes >= released + idle || bytes > released + MW_HUGE_PAGE + idle / 2)
-        released += release_pieces(mw_min(bytes - released, idle), (size_t)getpagesize());
+    if (bytes >= released + heap.idle || bytes > released + MW_HUGE_PAGE + heap.idle / 2)
+        released += release_pieces(mw_min(bytes - released, heap.idle), (size_t)getpagesize());
     shrink();
     return released;
 }
 
 void mw_large_heap_release(size_t bytes)
 {
-    if (idle)
+    if (heap.idle)
         release(bytes);
 }
 
 void mw_large_heap_expire(void)
 {
-    uint64_t now = mw_milliseconds();
-
-    if (now - budget.period_start_ms < PERIOD_MS)
+    if (!mw_allowance_renew(&heap.allowance, mw_milliseconds()))
         return;
-    budget.earned = mw_excess(budget.earned, budget.least_idle);
-    mw_large_heap_release(budget.least_idle);
-    budget.released = 0;
-    budget.least_idle = idle;
-    budget.period_start_ms = now;
+    mw_allowance_forfeit(&heap.allowance, heap.least_idle);
+    mw_large_heap_release(heap.least_idle);
+    heap.least_idle = heap.idle;
 }
 
 static void begin_use(uintptr_t start, size_t size)
 {
-    size_t reused = mw_bits_fill(&idle_units, unit_at(start), unit_at(start + size), false) * UNIT;
+    size_t reused =
+        mw_bits_fill(&heap.idle_units, unit_at(start), unit_at(start + size), false) * UNIT;
 
-    live += size;
-    idle -= reused;
-    peak_live = mw_max(peak_live, live);
-    budget.least_idle = mw_min(budget.least_idle, idle);
+    heap.live += size;
+    heap.idle -= reused;
+    heap.peak_live = mw_max(heap.peak_live, heap.live);
+    heap.least_idle = mw_min(heap.least_idle, heap.idle);
     if (reused == size)
         return;
 
-    size_t asked_again = budget.learns ? mw_min(size - reused, budget.released) : 0;
-    budget.released -= asked_again;
-    budget.earned += 2 * asked_again; /* steps differ, and the peak bounds it anyway */
+    mw_allowance_note_miss(&heap.allowance, size - reused, UINT64_MAX);
     /* A little slack lets a repeating pattern settle into one layout. */
-    size_t over_peak = mw_excess(live + idle, peak_live), slack = peak_live / SLACK_OF_HEAP;
+    size_t over_peak = mw_excess(heap.live + heap.idle, heap.peak_live),
+           slack = heap.peak_live / SLACK_OF_HEAP;
     if (over_peak > slack)
         slack = mw_max(slack, mw_resident_bytes() / SLACK_OF_PROCESS);
     if (over_peak > slack)
@@ -156,42 +152,43 @@ static void offer_to_kernel(uintptr_t start, uintptr_t end)
 
     if (!harmless)
         harmless = 1 + mw_memory_limit() / HARMLESS_SHARE;
-    if (idle > harmless && from < to)
+    if (heap.idle > harmless && from < to)
         mw_advise((void *)from, to - from, MW_MADV_FREE);
 }
 
 /* Call once the pages are free in `ranges`. */
 static void end_use(uintptr_t start, size_t size)
 {
-    mw_bits_fill(&idle_units, unit_at(start), unit_at(start + size), true);
-    live -= size;
-    idle += size;
-    mw_huge_pages_promote(ranges.start, start, start + size);
+    mw_bits_fill(&heap.idle_units, unit_at(start), unit_at(start + size), true);
+    heap.live -= size;
+    heap.idle += size;
+    mw_huge_pages_promote(heap.ranges.start, start, start + size);
 
     mw_large_heap_expire();
-    size_t excess = mw_excess(idle, budget.base + budget.earned);
+    size_t excess = mw_excess(heap.idle, heap.allowance.base + heap.allowance.earned);
     if (excess)
-        budget.released += release(excess);
+        heap.allowance.regret += release(excess);
 
-    if (idle > budget.base)
-        offer_to_kernel(start, mw_min(start + size, ranges.end));
+    if (heap.idle > heap.allowance.base)
+        offer_to_kernel(start, mw_min(start + size, heap.ranges.end));
 }
 
 void *mw_large_heap_alloc(size_t size, size_t *dirty)
 {
-    if (!ranges.start) {
-        uintptr_t far_away = (uintptr_t)&ranges / 4 * 3;
-        mw_ranges_init(&ranges, mw_round_up(far_away, MW_HUGE_PAGE), sizeof(struct mw_range));
+    if (!heap.ranges.start) {
+        uintptr_t far_away = (uintptr_t)&heap.ranges / 4 * 3;
+        mw_ranges_init(&heap.ranges, mw_round_up(far_away, MW_HUGE_PAGE), sizeof(struct mw_range));
     }
-    struct mw_range *block = mw_ranges_take(&ranges, size);
-    if (!block && grow_to(mw_ranges_used_end(&ranges) + size))
-        block = mw_ranges_take(&ranges, size);
+    struct mw_range *block = mw_ranges_take(&heap.ranges, size);
+    if (!block && grow_to(mw_ranges_used_end(&heap.ranges) + size))
+        block = mw_ranges_take(&heap.ranges, size);
     if (!block)
         return NULL;
 
     uintptr_t start = block->node.key;
     size_t first = unit_at(start);
-    *dirty = (mw_bits_end_of_last(&idle_units, first, first + size / UNIT, true) - first) * UNIT;
+    *dirty =
+        (mw_bits_end_of_last(&heap.idle_units, first, first + size / UNIT, true) - first) * UNIT;
     begin_use(start, size);
     return (void *)start;
 }
@@ -201,9 +198,9 @@ bool mw_large_heap_resize(struct mw_range *block, size_t size)
     uintptr_t start = block->node.key;
     size_t old_size = block->size;
 
-    if (start + old_size == mw_ranges_used_end(&ranges) && !grow_to(start + size))
+    if (start + old_size == mw_ranges_used_end(&heap.ranges) && !grow_to(start + size))
         return false;
-    if (!mw_ranges_resize(&ranges, block, size))
+    if (!mw_ranges_resize(&heap.ranges, block, size))
         return false;
     if (size > old_size)
         begin_use(start + old_size, size - old_size);
@@ -217,6 +214,6 @@ void mw_large_heap_free(struct mw_range *block)
     uintptr_t start = block->node.key;
     size_t size = block->size;
 
-    mw_ranges_give(&ranges, block);
+    mw_ranges_give(&heap.ranges, block);
     end_use(start, size);
 }
