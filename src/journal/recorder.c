@@ -15,8 +15,9 @@
 /* A thousand ranks may share one file server, so a long job writes less often. */
 enum { SAMPLE_MS = 50, BRISK_MS = 1000, CALM_MS = 10000, BRISK_FOR_MS = 60000, NEWS_BURST = 8 };
 
+/* Guards all below but the atomics. It is only ever tried, and comes before the store's. */
+static struct mw_lock lock = {.rank = MW_RANK_JOURNAL};
 static struct {
-    struct mw_lock lock; /* guards all but the atomics; only ever tried, but at the end */
     atomic_bool has_file, has_news, has_exited;
     _Atomic(uint64_t) written_ms;
     atomic_uint news_in_a_row;
@@ -75,7 +76,7 @@ static bool is_new_height(uint64_t level)
 
 void mw_recorder_poll(uint64_t large_blocks)
 {
-    if (!mw_config.record || recorder.has_exited || !mw_try_lock(&recorder.lock))
+    if (!mw_config.record || recorder.has_exited || !mw_try_lock(&lock))
         return;
     /* A new block is about to be filled, on top of all that is resident. */
     uint64_t fresh = mw_excess(large_blocks, recorder.large_blocks);
@@ -94,16 +95,16 @@ void mw_recorder_poll(uint64_t large_blocks)
         recorder.level_written = mw_max(recorder.level_written, level);
         write_file(false);
     }
-    mw_unlock(&recorder.lock);
+    mw_unlock(&lock);
 }
 
 static void sample_and_write(bool must)
 {
     struct mw_record *record = mw_own_record();
 
-    if (record && mw_try_lock(&recorder.lock)) {
+    if (record && mw_try_lock(&lock)) {
         sample_host(record, mw_resident_bytes());
-        mw_unlock(&recorder.lock);
+        mw_unlock(&lock);
     }
     write_file(must);
 }
@@ -113,6 +114,7 @@ void mw_recorder_start(bool is_the_command)
     if (!mw_config.record)
         return;
     memset(&recorder, 0, sizeof recorder);
+    mw_unlock(&lock);
     mw_store_start(mw_config.record);
     if (is_the_command && mw_own_record())
         mw_own_record()->process.is_command = true;

@@ -16,7 +16,7 @@
 enum { LONGEST_NAME = 160 };
 
 /* Guards all below. Only news that must not be lost waits for it. */
-static struct mw_lock lock;
+static struct mw_lock lock = {.rank = MW_RANK_JOURNAL};
 static char folder[PATH_MAX], path[PATH_MAX + LONGEST_NAME], draft[sizeof path];
 static void *bytes;
 static bool warned;

@@ -12,7 +12,7 @@ enum { MOST_WANTED = 512, PATIENCE_MS = 400 };
 
 /* Guards all below, which is static because the caller's stack may be small. It comes before the
  * table's lock and the record's. */
-static struct mw_lock lock;
+static struct mw_lock lock = {.rank = MW_RANK_JOURNAL};
 
 /* A bit for each frame whose symbol has been looked for. */
 static uint32_t looked_up[MW_MOST_SITES];

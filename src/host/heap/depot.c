@@ -3,12 +3,17 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/compiler.h"
+#include "base/check.h"
 #include "base/system.h"
 #include "host/heap/jemalloc.h"
+#include "host/heap/marks.h"
 
 enum { SHELF_BYTES = 256 << 10, MOST_ON_SHELF = 4096, TRIES = 64, AISLES = 8, BATCH = 64 };
 
+/* Invariants, which verify() checks by these names. They hold for whoever has set `busy`.
+ *   bounded: the count is within the capacity for the size
+ *   marks:   each block comes with its own mark
+ *   free:    no block is marked, or it would get a second owner */
 static struct shelf {
     _Alignas(64) atomic_bool busy;
     atomic_size_t count;
@@ -24,6 +29,25 @@ static unsigned own_aisle(void)
     if (!number)
         number = ++threads;
     return number % AISLES;
+}
+
+static size_t capacity_for(size_t size)
+{
+    return mw_min(SHELF_BYTES / size, MOST_ON_SHELF);
+}
+
+/* It looks only at the blocks from `first` on, which are coming or going: all do both. */
+static const char *verify(const struct shelf *shelf, size_t first, size_t count)
+{
+    if (count > capacity_for(shelf->size))
+        return "bounded";
+    for (size_t i = first; i < count; i++) {
+        if (shelf->blocks[i].mark != mw_mark_find(shelf->blocks[i].block))
+            return "marks";
+        if (*shelf->blocks[i].mark != MW_UNMARKED)
+            return "free";
+    }
+    return NULL;
 }
 
 static bool enter(struct shelf *shelf)
@@ -44,7 +68,7 @@ static void leave(struct shelf *shelf, size_t count)
 bool mw_depot_put(unsigned size_class, size_t size, const struct mw_cached *blocks, size_t count)
 {
     struct shelf *shelf = &shelves[own_aisle()][size_class];
-    size_t capacity = mw_min(SHELF_BYTES / size, MOST_ON_SHELF);
+    size_t capacity = capacity_for(size);
 
     if (shelf->count + count > capacity || !enter(shelf))
         return false;
@@ -54,8 +78,11 @@ bool mw_depot_put(unsigned size_class, size_t size, const struct mw_cached *bloc
     }
     size_t held = shelf->count;
     bool fits = shelf->blocks && held + count <= capacity;
-    if (fits)
+    MW_CHECK(shelf->size == size);
+    if (fits) {
         memcpy(shelf->blocks + held, blocks, count * sizeof *blocks);
+        MW_DEBUG_WALK(verify(shelf, held, held + count));
+    }
     leave(shelf, fits ? held + count : held);
     return fits;
 }
@@ -65,6 +92,7 @@ static size_t take_from(struct shelf *shelf, struct mw_cached *blocks, size_t mo
     if (!shelf->count || !enter(shelf))
         return 0;
     size_t held = shelf->count, count = mw_min(held, most);
+    MW_DEBUG_WALK(verify(shelf, held - count, held));
     memcpy(blocks, shelf->blocks + held - count, count * sizeof *blocks);
     leave(shelf, held - count);
     return count;

@@ -138,7 +138,8 @@ static void *remap(struct mapping *mapping, size_t size, bool may_move)
         return NULL;
     /* The record that this frees is the one that is taken next. */
     remove_mapping(mapping);
-    enter_mapping(pages, size);
+    bool entered = enter_mapping(pages, size);
+    MW_CHECK(entered);
     mw_large_heap_release(mw_excess(size, old_size));
     return pages;
 }
@@ -163,6 +164,7 @@ void *mw_large_resize(void *block, size_t size, bool may_move)
     struct mw_range *range = heap_block(block);
     struct mapping *mapping = mw_table_find(&mappings, (uintptr_t)block);
     size_t old_size = range ? range->size : 0;
+    MW_DEBUG_CHECK(!range || !mapping);
     if (range && size < largest_in_heap && mw_large_heap_resize(range, size))
         resized = block;
     else if (mapping)

@@ -6,6 +6,7 @@
 #include "arena/allowance.h"
 #include "base/bits.h"
 #include "base/cgroup.h"
+#include "base/check.h"
 #include "base/system.h"
 #include "host/heap/huge_pages.h"
 
@@ -16,6 +17,9 @@ enum { PERIOD_MS = 10000, SLACK_OF_HEAP = 8, SLACK_OF_PROCESS = 16, HARMLESS_SHA
 /* Steps differ, and the peak bounds what is earned anyway. */
 enum { REGRET_WEIGHT = 2 };
 
+/* Invariants, which mw_large_heap_verify() checks by these names, after those of the ranges:
+ *   apart:  no page of a live block is idle, or it could be released with the program's data
+ *   totals: `live` and `idle` are the sums over blocks and units, within their peak and least */
 static struct {
     struct mw_ranges ranges;
     struct mw_bits idle_units; /* free, and perhaps resident or not zero */
@@ -43,6 +47,37 @@ struct mw_large_heap_usage mw_large_heap_usage(void)
 static size_t unit_at(uintptr_t address)
 {
     return (address - heap.ranges.start) / UNIT;
+}
+
+const char *mw_large_heap_verify(void)
+{
+    const char *broken = mw_ranges_verify(&heap.ranges);
+    size_t live = 0, idle = 0;
+
+    for (const struct mw_range *at = heap.ranges.last; at && !broken; at = at->before) {
+        size_t first = unit_at(at->node.key), below = first + at->size / UNIT, to;
+        live += at->is_free ? 0 : at->size;
+        while ((to = mw_bits_end_of_last(&heap.idle_units, first, below, true)) > first) {
+            if (!at->is_free)
+                return "apart";
+            below = mw_bits_end_of_last(&heap.idle_units, first, to, false);
+            idle += (to - below) * UNIT;
+        }
+    }
+    bool adds_up =
+        live == heap.live && live <= heap.peak_live && idle == heap.idle && idle >= heap.least_idle;
+    return broken || adds_up ? broken : "totals";
+}
+
+/* A walk visits every bin and range, so it is spread over as many calls. */
+static const char *verify_now_and_then(void)
+{
+    static size_t calls;
+
+    if (++calls < MW_RANGE_LEVELS + heap.ranges.table.count)
+        return NULL;
+    calls = 0;
+    return mw_large_heap_verify();
 }
 
 /* Nothing is reserved ahead, since that would count against an address limit set later. The heap
@@ -159,7 +194,9 @@ static void offer_to_kernel(uintptr_t start, uintptr_t end)
 /* Call once the pages are free in `ranges`. */
 static void end_use(uintptr_t start, size_t size)
 {
-    mw_bits_fill(&heap.idle_units, unit_at(start), unit_at(start + size), true);
+    size_t were_live = mw_bits_fill(&heap.idle_units, unit_at(start), unit_at(start + size), true);
+
+    MW_CHECK(were_live * UNIT == size);
     heap.live -= size;
     heap.idle += size;
     mw_huge_pages_promote(heap.ranges.start, start, start + size);
@@ -171,6 +208,7 @@ static void end_use(uintptr_t start, size_t size)
 
     if (heap.idle > heap.allowance.base)
         offer_to_kernel(start, mw_min(start + size, heap.ranges.end));
+    MW_DEBUG_WALK(verify_now_and_then());
 }
 
 void *mw_large_heap_alloc(size_t size, size_t *dirty)
@@ -190,6 +228,7 @@ void *mw_large_heap_alloc(size_t size, size_t *dirty)
     *dirty =
         (mw_bits_end_of_last(&heap.idle_units, first, first + size / UNIT, true) - first) * UNIT;
     begin_use(start, size);
+    MW_DEBUG_WALK(verify_now_and_then());
     return (void *)start;
 }
 

@@ -28,3 +28,6 @@ struct mw_large_heap_usage mw_large_heap_usage(void);
 /* Makes way for memory that is about to be used outside the heap. */
 void mw_large_heap_release(size_t bytes);
 void mw_large_heap_expire(void);
+
+/* Returns the name of the first broken invariant, or NULL. */
+const char *mw_large_heap_verify(void);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/check.h"
 #include "host/heap/jemalloc.h"
 #include "host/heap/purger.h"
 
@@ -42,6 +43,7 @@ static void empty_bins(void)
     for (unsigned size_class = MW_FIRST_CLASS; size_class < class_end && mw_bins != no_bins;
          size_class++) {
         struct mw_bin *bin = &mw_bins[size_class];
+        MW_CHECK(bin->bottom <= bin->top && bin->top <= bin->limit);
         release(size_class, bin->bottom, (size_t)(bin->top - bin->bottom));
         bin->top = bin->bottom;
         bin->refill = 1;

@@ -9,8 +9,8 @@
 
 enum { MW_LARGEST_CACHED = 32 << 10 };
 
-/* A stack. The bins before MW_FIRST_CLASS have no room, which sends their cases to the slow path
- * without a test of their own. */
+/* A stack, so bottom <= top <= limit. The bins before MW_FIRST_CLASS have no room, which sends
+ * their cases to the slow path without a test of their own. */
 struct mw_bin {
     struct mw_cached *top, *bottom, *limit;
     uint32_t refill;  /* how many blocks the next one takes */
