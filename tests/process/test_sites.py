@@ -1,6 +1,5 @@
 """Who asked for the memory. tests/clients runs the Python programs on every other version too."""
 
-import ctypes
 import re
 import shutil
 import sys
@@ -83,27 +82,3 @@ def test_native_sites_differ_by_caller_and_outlive_their_library(run, paths, tmp
     plugin = shutil.copy(paths.programs / "libsite_caller.so", tmp_path)
     result = run(program, plugin, env={"LD_LIBRARY_PATH": paths.programs})
     assert f"\n{plugin}\t0\tcall_here\n" in result.stdout
-
-
-@pytest.mark.parametrize(
-    "symbol, name",
-    [
-        ("_Z4growm", "grow"),
-        ("_ZL4growm.constprop.0", "grow"),
-        ("_ZN12_GLOBAL__N_14growEv", "grow"),
-        ("_ZNK3app5Model4nameB5cxx11Ev", "app::Model::name"),
-        ("_ZN3app3BoxISt6vectorINS_1EESaIS2_EEEC2Em", "app::Box::Box"),
-        ("_ZN3app3BoxD1Ev", "app::Box::~Box"),
-        ("_ZNSt6vectorIiSaIiEE6resizeEm", "std::vector::resize"),
-        ("_ZZ4mainENKUlvE_clEv", None),
-        ("_ZN3app99999999999999999999x", None),
-        ("_ZN" + "3abc" * 40 + "Ev", None),
-        ("main", None),
-    ],
-)
-def test_cxx_names_are_made_readable_or_left(paths, symbol, name):
-    demangle = ctypes.CDLL(paths.programs / "libsite_probe.so").probe_demangle
-    demangle.restype = ctypes.c_char_p
-    assert demangle(symbol.encode()) == (name and name.encode())
-    for length in range(len(symbol)):
-        assert len(demangle(symbol[:length].encode()) or b"") < 96

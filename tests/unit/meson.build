@@ -37,6 +37,8 @@ foreach suffix, flags : unit_builds
   endif
 endforeach
 
+subdir('host')
+
 counted_arena = static_library(
   'counted-arena',
   base_sources + arena_sources,

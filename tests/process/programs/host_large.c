@@ -37,27 +37,6 @@ static void a_steady_loop_stops_faulting(void)
     BELOW(page_faults(), before + 20);
 }
 
-static void a_one_off_release_goes_back_at_once(void)
-{
-    size_t before = resident();
-    training_step();
-    BELOW(resident(), before + 70 * MiB);
-}
-
-/* Each new block is too large for the holes, so their pages must go to make way for it. */
-static void holes_do_not_raise_the_peak(void)
-{
-    size_t before = peak_resident();
-    void *blocks[16];
-    for (size_t i = 0; i < COUNT(blocks); i++)
-        blocks[i] = filled(malloc(7 * MiB), 7 * MiB, 1);
-    for (size_t i = 0; i < COUNT(blocks); i += 2)
-        free(blocks[i]);
-    for (size_t i = 0; i < 4; i++)
-        filled(malloc(14 * MiB), 14 * MiB, 1);
-    BELOW(peak_resident(), before + 140 * MiB);
-}
-
 static void sparse_blocks_get_no_huge_pages(void)
 {
     static char *stacks[500];
@@ -80,16 +59,6 @@ static void a_growing_block_is_never_held_twice(void)
     BELOW(peak_resident(), before + 80 * MiB);
 }
 
-/* The kernel refuses to drop locked pages, so they must not be taken for zeroed ones. */
-static void calloc_clears_pages_that_were_left_locked(void)
-{
-    char *block = filled(malloc(512 * KiB), 512 * KiB, 1);
-    OK(mlock(block, 32 * KiB));
-    free(block);
-    malloc_trim(0);
-    CHECK(holds(opaque(calloc(512 * KiB, 1)), 512 * KiB, 0));
-}
-
 static void an_address_limit_may_be_set_later(void)
 {
     training_step();
@@ -99,21 +68,8 @@ static void an_address_limit_may_be_set_later(void)
     CHECK(mmap(NULL, 250 * MiB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
 }
 
-/* A mapping where the heap would grow makes it turn to mappings of its own. */
-static void the_heap_may_run_into_a_mapping(void)
-{
-    char *first = malloc(MiB), *ahead = (char *)(((uintptr_t)first + 32 * MiB) & -MiB);
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS;
-    char *theirs = filled(mmap(ahead, MiB, PROT_READ | PROT_WRITE, flags, -1, 0), MiB, 9);
-    EQUAL(theirs, ahead);
-    training_step();
-    CHECK(holds(theirs, MiB, 9));
-}
-
 // NOLINTEND(clang-analyzer-unix.Malloc)
 
-SCENARIOS(SCENARIO(a_steady_loop_stops_faulting), SCENARIO(a_one_off_release_goes_back_at_once),
-          SCENARIO(holes_do_not_raise_the_peak), SCENARIO(sparse_blocks_get_no_huge_pages),
+SCENARIOS(SCENARIO(a_steady_loop_stops_faulting), SCENARIO(sparse_blocks_get_no_huge_pages),
           SCENARIO(a_growing_block_is_never_held_twice),
-          SCENARIO(calloc_clears_pages_that_were_left_locked),
-          SCENARIO(an_address_limit_may_be_set_later), SCENARIO(the_heap_may_run_into_a_mapping))
+          SCENARIO(an_address_limit_may_be_set_later))

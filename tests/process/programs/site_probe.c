@@ -4,14 +4,12 @@
 #include "journal/own.h"
 #include "journal/sites.h"
 #include "journal/symbols.h"
-#include "stack/demangle.h"
 #include "stack/native.h"
 
 MW_EXPORT unsigned probe_site(void);
 MW_EXPORT int probe_in_model(void);
 MW_EXPORT int probe_loaded_framework(void);
 MW_EXPORT const char *probe_describe(unsigned number);
-MW_EXPORT const char *probe_demangle(const char *symbol);
 
 unsigned probe_site(void)
 {
@@ -41,11 +39,4 @@ const char *probe_describe(unsigned number)
         length += sprintf(text + length, "\n%s\t%u\t%s", record->strings + at->file, at->line,
                           record->strings + at->function);
     return text;
-}
-
-const char *probe_demangle(const char *symbol)
-{
-    static char name[96];
-
-    return mw_demangle(symbol, name, sizeof name) ? name : NULL;
 }

@@ -1,0 +1,24 @@
+/* Small blocks without jemalloc. Neither the marks nor the depot touch a block, so these are only
+ * addresses. */
+#pragma once
+
+#include "base/compiler.h"
+#include "host/heap/depot.h"
+#include "host/heap/marks.h"
+
+#define REGION ((uintptr_t)1 << MW_REGION_BITS)
+#define FIRST_ADDRESS (1000 * REGION)
+
+enum { CLASS = MW_FIRST_CLASS, SIZE = 1024 };
+
+static inline uint64_t next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return *state >> 24;
+}
+
+struct mw_cached block_numbered(size_t number);
+size_t number_of(const void *block);
+
+/* What has been given to the fake jemalloc. */
+extern atomic_size_t bytes_given_back, sum_of_numbers_given_back;
