@@ -96,7 +96,7 @@ void *mw_large_alloc(size_t size, bool zeroed)
 
 static struct mw_range *heap_block(const void *block)
 {
-    struct mw_range *range = mw_ranges_find(mw_large_heap_ranges(), (uintptr_t)block);
+    struct mw_range *range = mw_ranges_find(&mw_large_heap()->ranges, (uintptr_t)block);
 
     return range && !range->is_free ? range : NULL;
 }
@@ -183,7 +183,7 @@ void *mw_large_resize(void *block, size_t size, bool may_move)
 bool mw_large_around(const void *address, void **block)
 {
     mw_lock(&lock);
-    const struct mw_range *range = mw_ranges_around(mw_large_heap_ranges(), (uintptr_t)address);
+    const struct mw_range *range = mw_ranges_around(&mw_large_heap()->ranges, (uintptr_t)address);
     const struct mapping *mapping = NULL;
     while (!range && (mapping = mw_table_next(&mappings, mapping)) &&
            (uintptr_t)address - mapping->node.key >= mapping->size)
@@ -196,8 +196,8 @@ bool mw_large_around(const void *address, void **block)
 struct mw_large_usage mw_large_usage(void)
 {
     mw_lock(&lock);
-    struct mw_large_heap_usage heap = mw_large_heap_usage();
-    struct mw_large_usage usage = {heap.live, heap.idle, mapped_bytes, mappings.count};
+    const struct mw_large_heap *heap = mw_large_heap();
+    struct mw_large_usage usage = {heap->live, heap->idle, mapped_bytes, mappings.count};
     mw_unlock(&lock);
     return usage;
 }

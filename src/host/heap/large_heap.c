@@ -3,8 +3,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "arena/allowance.h"
-#include "base/bits.h"
 #include "base/cgroup.h"
 #include "base/check.h"
 #include "base/system.h"
@@ -17,16 +15,7 @@ enum { PERIOD_MS = 10000, SLACK_OF_HEAP = 8, SLACK_OF_PROCESS = 16, HARMLESS_SHA
 /* Steps differ, and the peak bounds what is earned anyway. */
 enum { REGRET_WEIGHT = 2 };
 
-/* Invariants, which mw_large_heap_verify() checks by these names, after those of the ranges:
- *   apart:  no page of a live block is idle, or it could be released with the program's data
- *   totals: `live` and `idle` are the sums over blocks and units, within their peak and least */
-static struct {
-    struct mw_ranges ranges;
-    struct mw_bits idle_units; /* free, and perhaps resident or not zero */
-    size_t live, peak_live, idle;
-    size_t least_idle; /* in this period */
-    struct mw_allowance allowance;
-} heap;
+static struct mw_large_heap heap;
 
 void mw_large_heap_start(size_t base, bool learns)
 {
@@ -34,14 +23,9 @@ void mw_large_heap_start(size_t base, bool learns)
         .base = base, .period_ms = PERIOD_MS, .weight = learns ? REGRET_WEIGHT : 0};
 }
 
-const struct mw_ranges *mw_large_heap_ranges(void)
+const struct mw_large_heap *mw_large_heap(void)
 {
-    return &heap.ranges;
-}
-
-struct mw_large_heap_usage mw_large_heap_usage(void)
-{
-    return (struct mw_large_heap_usage){heap.live, heap.idle};
+    return &heap;
 }
 
 static size_t unit_at(uintptr_t address)
@@ -170,8 +154,8 @@ static void begin_use(uintptr_t start, size_t size)
 
     mw_allowance_note_miss(&heap.allowance, size - reused, UINT64_MAX);
     /* A little slack lets a repeating pattern settle into one layout. */
-    size_t over_peak = mw_excess(heap.live + heap.idle, heap.peak_live),
-           slack = heap.peak_live / SLACK_OF_HEAP;
+    size_t over_peak = mw_excess(heap.live + heap.idle, heap.peak_live);
+    size_t slack = heap.peak_live / SLACK_OF_HEAP;
     if (over_peak > slack)
         slack = mw_max(slack, mw_resident_bytes() / SLACK_OF_PROCESS);
     if (over_peak > slack)

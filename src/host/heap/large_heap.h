@@ -8,10 +8,19 @@
  *   - What lies idle for a whole period is released. */
 #pragma once
 
+#include "arena/allowance.h"
 #include "arena/ranges.h"
+#include "base/bits.h"
 
-struct mw_large_heap_usage {
-    size_t live, idle;
+/* Invariants, which mw_large_heap_verify() checks by these names, after those of the ranges:
+ *   apart:  no page of a live block is idle, or it could be released with the program's data
+ *   totals: `live` and `idle` are the sums over blocks and units, within their peak and least */
+struct mw_large_heap {
+    struct mw_ranges ranges;
+    struct mw_bits idle_units; /* free, and perhaps resident or not zero */
+    size_t live, peak_live, idle;
+    size_t least_idle; /* in this period */
+    struct mw_allowance allowance;
 };
 
 /* With an address limit, `base` is all that ever stays idle. */
@@ -22,8 +31,7 @@ void *mw_large_heap_alloc(size_t size, size_t *dirty);
 bool mw_large_heap_resize(struct mw_range *block, size_t size);
 void mw_large_heap_free(struct mw_range *block);
 
-const struct mw_ranges *mw_large_heap_ranges(void);
-struct mw_large_heap_usage mw_large_heap_usage(void);
+const struct mw_large_heap *mw_large_heap(void);
 
 /* Makes way for memory that is about to be used outside the heap. */
 void mw_large_heap_release(size_t bytes);

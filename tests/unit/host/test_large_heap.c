@@ -120,7 +120,7 @@ Test(large_heap, the_walker_names_an_idle_page_in_a_live_block)
 
     cr_assert(mw_large_free(block));
     cr_assert_null(mw_large_heap_verify());
-    mw_ranges_find(mw_large_heap_ranges(), (uintptr_t)block)->is_free = false;
+    mw_ranges_find(&mw_large_heap()->ranges, (uintptr_t)block)->is_free = false;
     cr_assert_str_eq(mw_large_heap_verify(), "apart");
 }
 
