@@ -3,7 +3,6 @@ host_sources = files(
   'check/foreign.c',
   'check/owner.c',
   'heap/depot.c',
-  'heap/huge_pages.c',
   'heap/jemalloc_system.c',
   'heap/large.c',
   'heap/large_heap.c',

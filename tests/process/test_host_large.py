@@ -1,18 +1,13 @@
 """Large blocks, and blocks that other allocators issued."""
 
 import re
-from pathlib import Path
 
 import pytest
 from support import peer, same_with_memweir, scenarios
 
-HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
-
 
 @pytest.mark.parametrize("scenario", scenarios("host_large.c"))
 def test_the_heap_of_large_blocks(memweir, paths, scenario):
-    if "huge_pages" in scenario and HUGE_PAGES.exists() and "[always]" in HUGE_PAGES.read_text():
-        pytest.skip("this kernel gives huge pages to every program")
     assert memweir(paths.programs / "host_large", scenario).stderr == ""
 
 

@@ -6,9 +6,10 @@
 #include "base/cgroup.h"
 #include "base/check.h"
 #include "base/system.h"
-#include "host/heap/huge_pages.h"
 
 #define UNIT (4 * MW_KIB)
+/* The heap asks for none, but some kernels give them to every program. */
+#define HUGE_PAGE (2 * MW_MIB)
 
 enum { PERIOD_MS = 10000, SLACK_OF_HEAP = 8, SLACK_OF_PROCESS = 16, HARMLESS_SHARE = 64 };
 
@@ -68,7 +69,7 @@ static const char *verify_now_and_then(void)
  * starts far from where the kernel puts mappings, and so finds room to grow. */
 static bool grow_to(uintptr_t used_end)
 {
-    uintptr_t old_end = heap.ranges.end, end = mw_round_up(used_end, MW_HUGE_PAGE);
+    uintptr_t old_end = heap.ranges.end, end = mw_round_up(used_end, HUGE_PAGE);
 
     if (end <= old_end)
         return true;
@@ -79,7 +80,6 @@ static bool grow_to(uintptr_t used_end)
         mw_unmap(pages, end - old_end);
         return false;
     }
-    mw_huge_pages_restore(heap.ranges.start, old_end, end);
     return true;
 }
 
@@ -87,7 +87,7 @@ static void shrink(void)
 {
     size_t used = unit_at(mw_ranges_used_end(&heap.ranges));
     size_t kept = mw_bits_end_of_last(&heap.idle_units, used, unit_at(heap.ranges.end), true);
-    uintptr_t end = mw_round_up(heap.ranges.start + kept * UNIT, MW_HUGE_PAGE);
+    uintptr_t end = mw_round_up(heap.ranges.start + kept * UNIT, HUGE_PAGE);
 
     if (end < heap.ranges.end && mw_unmap((void *)end, heap.ranges.end - end))
         mw_ranges_set_end(&heap.ranges, end);
@@ -117,9 +117,9 @@ static size_t release_pieces(size_t bytes, size_t grain)
 /* Whole huge pages go first. Breaking one up is worth it only for a real excess. */
 static size_t release(size_t bytes)
 {
-    size_t released = release_pieces(mw_min(bytes, heap.idle), MW_HUGE_PAGE);
+    size_t released = release_pieces(mw_min(bytes, heap.idle), HUGE_PAGE);
 
-    if (bytes >= released + heap.idle || bytes > released + MW_HUGE_PAGE + heap.idle / 2)
+    if (bytes >= released + heap.idle || bytes > released + HUGE_PAGE + heap.idle / 2)
         released += release_pieces(mw_min(bytes - released, heap.idle), (size_t)getpagesize());
     shrink();
     return released;
@@ -167,7 +167,7 @@ static void begin_use(uintptr_t start, size_t size)
 static void offer_to_kernel(uintptr_t start, uintptr_t end)
 {
     static size_t harmless;
-    uintptr_t from = mw_round_up(start, MW_HUGE_PAGE), to = end & -MW_HUGE_PAGE;
+    uintptr_t from = mw_round_up(start, HUGE_PAGE), to = end & -HUGE_PAGE;
 
     if (!harmless)
         harmless = 1 + mw_memory_limit() / HARMLESS_SHARE;
@@ -183,7 +183,6 @@ static void end_use(uintptr_t start, size_t size)
     MW_CHECK(were_live * UNIT == size);
     heap.live -= size;
     heap.idle += size;
-    mw_huge_pages_promote(heap.ranges.start, start, start + size);
 
     mw_large_heap_expire();
     size_t excess = mw_excess(heap.idle, heap.allowance.base + heap.allowance.earned);
@@ -199,7 +198,7 @@ void *mw_large_heap_alloc(size_t size, size_t *dirty)
 {
     if (!heap.ranges.start) {
         uintptr_t far_away = (uintptr_t)&heap.ranges / 4 * 3;
-        mw_ranges_init(&heap.ranges, mw_round_up(far_away, MW_HUGE_PAGE), sizeof(struct mw_range));
+        mw_ranges_init(&heap.ranges, mw_round_up(far_away, HUGE_PAGE), sizeof(struct mw_range));
     }
     struct mw_range *block = mw_ranges_take(&heap.ranges, size);
     if (!block && grow_to(mw_ranges_used_end(&heap.ranges) + size))

@@ -37,19 +37,6 @@ static void a_steady_loop_stops_faulting(void)
     BELOW(page_faults(), before + 20);
 }
 
-static void sparse_blocks_get_no_huge_pages(void)
-{
-    static char *stacks[500];
-    size_t before = resident();
-    for (int round = 0; round < 3; round++) {
-        for (size_t i = 0; i < COUNT(stacks); i++)
-            filled(stacks[i] = malloc(MiB), 100, 1);
-        BELOW(resident(), before + 16 * MiB);
-        for (size_t i = 0; i < COUNT(stacks); i++)
-            free(stacks[i]);
-    }
-}
-
 static void a_growing_block_is_never_held_twice(void)
 {
     size_t before = peak_resident();
@@ -70,6 +57,5 @@ static void an_address_limit_may_be_set_later(void)
 
 // NOLINTEND(clang-analyzer-unix.Malloc)
 
-SCENARIOS(SCENARIO(a_steady_loop_stops_faulting), SCENARIO(sparse_blocks_get_no_huge_pages),
-          SCENARIO(a_growing_block_is_never_held_twice),
+SCENARIOS(SCENARIO(a_steady_loop_stops_faulting), SCENARIO(a_growing_block_is_never_held_twice),
           SCENARIO(an_address_limit_may_be_set_later))

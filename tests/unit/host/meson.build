@@ -2,7 +2,6 @@
 heap_folder = meson.project_source_root() / 'src/host/heap'
 heap_sources = files(
   heap_folder / 'depot.c',
-  heap_folder / 'huge_pages.c',
   heap_folder / 'large.c',
   heap_folder / 'large_heap.c',
   heap_folder / 'marks.c',
