@@ -112,7 +112,7 @@ static void enter_unreusable_block(struct mw_arena *arena, uint64_t address, uin
 }
 
 /* Drops the lock for the upstream call. */
-static int alloc_upstream(struct mw_arena *arena, uint64_t size, uint64_t *address)
+static int alloc_upstream(struct mw_arena *arena, void *request, uint64_t size, uint64_t *address)
 {
     const struct mw_upstream *upstream = arena->upstream;
     uint64_t exact = mw_rounded_size(size), block_size = size_for_new_block(arena, size);
@@ -123,10 +123,10 @@ static int alloc_upstream(struct mw_arena *arena, uint64_t size, uint64_t *addre
 
     uint64_t epoch = arena->epoch;
     mw_unlock(&arena->lock);
-    int status = upstream->alloc(arena->owner, block_size, address);
+    int status = upstream->alloc(arena->owner, request, block_size, address);
     if (status == upstream->out_of_memory && block_size != exact) {
         block_size = exact;
-        status = upstream->alloc(arena->owner, block_size, address);
+        status = upstream->alloc(arena->owner, request, block_size, address);
     }
     mw_lock(&arena->lock);
     if (status != 0)
@@ -145,11 +145,11 @@ static int alloc_upstream(struct mw_arena *arena, uint64_t size, uint64_t *addre
     return 0;
 }
 
-int mw_arena_alloc(struct mw_arena *arena, uint64_t size, uint64_t *address)
+int mw_arena_alloc(struct mw_arena *arena, void *request, uint64_t size, uint64_t *address)
 {
     mw_lock(&arena->lock);
     struct mw_block *block = larger_block(arena, size, false);
-    int status = block ? 0 : alloc_upstream(arena, size, address);
+    int status = block ? 0 : alloc_upstream(arena, request, size, address);
 
     if (status == arena->upstream->out_of_memory)
         block = larger_block(arena, size, true);

@@ -6,7 +6,7 @@
 
 /* The first three return 0 or the upstream's own error code, which the arena passes on. */
 struct mw_upstream {
-    int (*alloc)(void *owner, uint64_t size, uint64_t *address);
+    int (*alloc)(void *owner, void *request, uint64_t size, uint64_t *address);
     /* The program's own free, exactly as it would have been made. */
     int (*free)(void *owner, uint64_t address);
     /* A free on the arena's behalf, from any thread. */
@@ -60,8 +60,8 @@ void mw_arena_set_cache_limit(struct mw_arena *arena, uint64_t limit);
 void mw_arena_set_capacity(struct mw_arena *arena, uint64_t capacity);
 
 /* For 1 <= size <= MW_LARGEST_BLOCK. Out of memory, it tries a larger idle block but evicts
- * nothing: the caller knows which other arenas share the device. */
-int mw_arena_alloc(struct mw_arena *arena, uint64_t size, uint64_t *address);
+ * nothing: the caller knows which other arenas share the device. `request` is only passed on. */
+int mw_arena_alloc(struct mw_arena *arena, void *request, uint64_t size, uint64_t *address);
 
 /* Counts a block that the caller got from upstream itself. It will never be cached. `epoch` is
  * mw_arena_epoch() from before that call. */

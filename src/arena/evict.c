@@ -9,6 +9,7 @@ static bool evict(struct mw_arena *arena, struct mw_block *block)
         return false;
     uint64_t address = block->node.key, size = block->size;
 
+    MW_CHECK(block->state == MW_BLOCK_IDLE);
     mw_ledger_remove(arena, block);
     arena->evicting++;
     mw_unlock(&arena->lock);

@@ -6,6 +6,8 @@
 
 MW_INLINE uint64_t mw_arena_serve(struct mw_arena *arena, struct mw_block *block, uint64_t size)
 {
+    /* Anything else would give one block to two owners. */
+    MW_CHECK(block->state == MW_BLOCK_IDLE);
     mw_idle_remove(&arena->idle, block);
     mw_ledger_begin_use(arena, block, size);
     arena->stats.hits++;

@@ -14,7 +14,7 @@ enum mw_settlement {
 
 /* Counts are in pages. Those that return int give 0 or an error code, which the arena passes on. */
 struct mw_page_source {
-    int (*take)(void *owner, uint64_t *handles, size_t count); /* all or none */
+    int (*take)(void *owner, void *request, uint64_t *handles, size_t count); /* all or none */
     void (*give)(void *owner, const uint64_t *handles, size_t count);
     int (*map)(void *owner, uint64_t address, const uint64_t *handles, size_t count); /* likewise */
     bool (*unmap)(void *owner, uint64_t address);                                     /* one page */
@@ -50,7 +50,7 @@ void mw_packed_set_cache_limit(struct mw_packed *arena, uint64_t limit);
 bool mw_packed_covers(const struct mw_packed *arena, uint64_t address);
 
 /* For 1 <= size <= MW_LARGEST_BLOCK. Out of memory, it moves its own idle pages. */
-int mw_packed_alloc(struct mw_packed *arena, uint64_t size, uint64_t *address);
+int mw_packed_alloc(struct mw_packed *arena, void *request, uint64_t size, uint64_t *address);
 
 /* False if no live block starts there. Otherwise settle(argument) has decided the block's fate. */
 typedef enum mw_settlement mw_settler(void *argument);

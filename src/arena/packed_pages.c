@@ -24,12 +24,12 @@ static uint64_t address_of(const struct mw_packed *arena, size_t page)
 }
 
 /* Adds to the `*count` handles in hand. */
-static int take(struct mw_packed *arena, size_t *count, size_t more)
+static int take(struct mw_packed *arena, void *request, size_t *count, size_t more)
 {
     if (!more)
         return 0;
     mw_unlock(&arena->lock);
-    int status = arena->source->take(arena->owner, arena->handles + *count, more);
+    int status = arena->source->take(arena->owner, request, arena->handles + *count, more);
     mw_lock(&arena->lock);
     if (status != 0)
         return status;
@@ -114,6 +114,7 @@ static void detach(struct mw_packed *arena, size_t *count, size_t more, bool may
     for (size_t page = arena->page_end;
          chosen < more && (page = mw_bits_end_of_last(&arena->idle_pages, 0, page, true));) {
         pages[chosen++] = --page;
+        MW_CHECK(arena->slots[page].is_mapped && !arena->slots[page].ends);
         mw_bits_fill(&arena->idle_pages, page, page + 1, false);
         arena->slots[page].is_mapped = false;
     }
@@ -162,24 +163,24 @@ static size_t idle_page_count(const struct mw_packed *arena)
     return arena->stats.idle >> arena->page_bits;
 }
 
-static int back(struct mw_packed *arena, const struct mw_span *span, bool may_wait)
+static int back(struct mw_packed *arena, void *request, const struct mw_span *span, bool may_wait)
 {
     int out_of_memory = arena->source->out_of_memory;
     size_t missing = 0, count = 0;
 
     for (size_t page = span->first; page <= span->last; page++)
         missing += page >= arena->page_end || !arena->slots[page].is_mapped;
-    int status = take(arena, &count, missing);
+    int status = take(arena, request, &count, missing);
     if (status == 0)
         mw_packed_note_miss(arena, mw_page_bytes(arena, missing));
 
     /* New pages first: if they cannot be had, the idle ones stay where they are. */
     if (status == out_of_memory && arena->stats.idle &&
         (may_wait || arena->ordered == arena->ordered_done) &&
-        (status = take(arena, &count, mw_excess(missing, idle_page_count(arena)))) == 0) {
+        (status = take(arena, request, &count, mw_excess(missing, idle_page_count(arena)))) == 0) {
         detach(arena, &count, missing - count, may_wait);
         /* Other threads may have used some meanwhile. */
-        status = take(arena, &count, missing - count);
+        status = take(arena, request, &count, missing - count);
     }
     if (status == 0)
         return attach(arena, span, count);
@@ -187,13 +188,14 @@ static int back(struct mw_packed *arena, const struct mw_span *span, bool may_wa
     return status;
 }
 
-static int place_and_back(struct mw_packed *arena, uint64_t size, uint64_t *address, bool may_wait)
+static int place_and_back(struct mw_packed *arena, void *request, uint64_t size, uint64_t *address,
+                          bool may_wait)
 {
     bool is_backed;
 
     begin_paging(arena);
     struct mw_span *span = mw_span_place(arena, size, &is_backed);
-    int status = !span ? MW_NO_ADDRESSES : is_backed ? 0 : back(arena, span, may_wait);
+    int status = !span ? MW_NO_ADDRESSES : is_backed ? 0 : back(arena, request, span, may_wait);
     if (status == 0) {
         arena->misses += !is_backed;
         *address = mw_span_serve(arena, span, size);
@@ -204,15 +206,15 @@ static int place_and_back(struct mw_packed *arena, uint64_t size, uint64_t *addr
     return status;
 }
 
-int mw_packed_alloc(struct mw_packed *arena, uint64_t size, uint64_t *address)
+int mw_packed_alloc(struct mw_packed *arena, void *request, uint64_t size, uint64_t *address)
 {
     if (mw_packed_hit(arena, size, address))
         return 0;
     mw_lock(&arena->lock);
     mw_packed_collect_locked(arena);
-    int status = place_and_back(arena, size, address, false);
+    int status = place_and_back(arena, request, size, address, false);
     if (status == arena->source->out_of_memory && wait_for_frees(arena))
-        status = place_and_back(arena, size, address, true);
+        status = place_and_back(arena, request, size, address, true);
     mw_unlock(&arena->lock);
     return status;
 }

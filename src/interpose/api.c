@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "gpu/cache/pressure.h"
-#include "gpu/hooks/gpu.h"
 
 MW_EXPORT const char *memweir_version(void)
 {

@@ -1,8 +1,6 @@
 /* The CUDA driver's names. */
 #include "interpose/driver.h"
 
-#include "gpu/card/limit.h"
-#include "gpu/card/room.h"
 #include "gpu/driver/routes.h"
 #include "gpu/hooks/handlers.h"
 #include "gpu/hooks/pointers.h"

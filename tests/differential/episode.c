@@ -96,7 +96,7 @@ static void release_the_cache(void)
         faults = sim_faults_fired();
         if (resolved.release_cache)
             resolved.release_cache();
-    } while (faults != sim_faults_fired());
+    } while (!fault_lasts && faults != sim_faults_fired());
 }
 
 static void end(struct lane *lane)

@@ -1,7 +1,8 @@
 /*     differential run SEED CALLS [ASPECT...]    prints a digest for each episode
  *     differential fail SEED CODE [ASPECT...]    fails each driver call of one episode in turn
  *
- * With STRIDE=N it fails only every Nth call.
+ * With STRIDE=N it fails only every Nth call. If memweir cannot do without the call, the fault
+ * lasts. Then the program may see errors, but it must not hang, crash or be given a block in use.
  * An ASPECT names something that the program must not rely on. With TRANSCRIPT=1 it prints each
  * value that goes into a digest, after its lane: compare two runs through `sort -s -k1,1`. */
 #include <dlfcn.h>
@@ -77,12 +78,73 @@ static int run(uint64_t seed, uint64_t wanted)
     return 0;
 }
 
+__thread const char *call_under_way = "";
+bool fault_lasts;
+
+static struct {
+    uint64_t calls_to_go;
+    CUresult code;
+    const char *name;
+} fault;
+
+/* They put a thread's state back, tell where a block lies, or undo what memweir has done. */
+static bool is_relied_on(const char *name)
+{
+    static const char *const names[] = {"cuCtxPopCurrent",
+                                        "cuThreadExchangeStreamCaptureMode",
+                                        "cuPointerGetAttribute",
+                                        "cuDevicePrimaryCtxGetState",
+                                        "cuStreamGetCtx",
+                                        "cuStreamIsCapturing",
+                                        "cuEventSynchronize",
+                                        "cuMemUnmap",
+                                        "cuMemRelease",
+                                        "cuMemSetAccess",
+                                        "cuMemFree",
+                                        "cuDeviceGetAttribute",
+                                        "cuDeviceCanAccessPeer",
+                                        "cuMemGetAllocationGranularity",
+                                        "cuMemHostGetDevicePointer"};
+
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static void give_up_quietly(void)
+{
+    if (fault_lasts)
+        _exit(0);
+}
+
+static void fail_if_due(const char *name, void *unused)
+{
+    bool is_memweirs = resolved.release_cache && !strstr(call_under_way, name);
+
+    (void)unused;
+    if (--fault.calls_to_go == 0) {
+        fault_lasts = is_memweirs && is_relied_on(name);
+        fault.name = name;
+        if (settings.verbose)
+            fprintf(stderr, "%s fails in %s\n", name, call_under_way);
+    } else if (!fault_lasts || !is_memweirs || strcmp(name, fault.name) != 0) {
+        return;
+    }
+    sim_fail(name, 1, fault.code);
+}
+
 static int run_with_a_fault(uint64_t seed, uint64_t nth, CUresult code)
 {
     alarm(SECONDS_TO_DEADLOCK);
     start();
-    sim_fail(NULL, nth, code);
-    printf("call %" PRIu64 ": %016" PRIx64 "\n", nth, run_episode(seed, &(uint64_t){0}));
+    atexit(give_up_quietly);
+    fault.calls_to_go = code ? nth : 0;
+    fault.code = code;
+    sim_on_call(NULL, fail_if_due, NULL);
+    uint64_t digest = run_episode(seed, &(uint64_t){0});
+    give_up_quietly();
+    printf("call %" PRIu64 ": %016" PRIx64 "\n", nth, digest);
     fflush(stdout);
     return sim_faults_fired() ? 0 : NO_CALL_LEFT;
 }

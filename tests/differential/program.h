@@ -95,17 +95,22 @@ static inline int device_of(int context)
 long long note(struct lane *lane, const char *what, long long value);
 #define NOTE(value) note(lane, #value, (long long)(value))
 
-/* Makes a call and notes its result. One that an injected fault made fail is repeated. */
-#define CALL(call)                                                             \
-    __extension__({                                                            \
-        CUresult result_;                                                      \
-        uint64_t faults_;                                                      \
-        do {                                                                   \
-            faults_ = settings.faulty ? sim_faults_fired() : 0;                \
-            result_ = (call);                                                  \
-        } while (result_ && settings.faulty && sim_faults_fired() != faults_); \
-        lane->calls++;                                                         \
-        (CUresult) note(lane, #call, result_);                                 \
+/* The text of the call that the thread is making, and whether a fault has come to stay. */
+extern __thread const char *call_under_way;
+extern bool fault_lasts;
+
+/* Makes a call and notes its result. One that a passing fault made fail is repeated. */
+#define CALL(call)                                                                             \
+    __extension__({                                                                            \
+        CUresult result_;                                                                      \
+        uint64_t faults_;                                                                      \
+        call_under_way = #call;                                                                \
+        do {                                                                                   \
+            faults_ = settings.faulty ? sim_faults_fired() : 0;                                \
+            result_ = (call);                                                                  \
+        } while (result_ && settings.faulty && !fault_lasts && sim_faults_fired() != faults_); \
+        lane->calls++;                                                                         \
+        (CUresult) note(lane, #call, result_);                                                 \
     })
 
 /* blocks.c */

@@ -3,9 +3,16 @@
 import pytest
 from support import scenarios
 
+LIMITED = "the_limit_holds_while_the_first_context_is_made"
+
+
+def test_a_second_thread_cannot_pass_the_limit_while_a_context_is_new(on_sim, paths):
+    command = [paths.launcher, "--limit=1G", paths.programs / "gpu_interleaving", LIMITED]
+    on_sim(*command, env={"SIMGPU_CONTEXT_COST": "200M"})
+
 
 @pytest.mark.parametrize("driver", ["12.4", ""], ids=["stream queries", "context events"])
-@pytest.mark.parametrize("scenario", scenarios("gpu_interleaving.c"))
+@pytest.mark.parametrize("scenario", sorted(set(scenarios("gpu_interleaving.c")) - {LIMITED}))
 def test_an_interleaving(on_sim, paths, scenario, driver):
     command = [paths.launcher, paths.programs / "gpu_interleaving", scenario]
     assert on_sim(*command, env={"SIMGPU_DEVICES": 2}, driver=driver).stderr == ""

@@ -76,8 +76,9 @@ static void require_unused(struct block block, bool may_be_ordered)
                 (may_be_ordered && card.pending[i].is_ordered));
 }
 
-static int take(void *owner, uint64_t *handles, size_t count)
+static int take(void *owner, void *request, uint64_t *handles, size_t count)
 {
+    (void)request;
     LOCKED;
     (void)owner;
     if (card.taken + count > CARD_PAGES)
@@ -223,7 +224,7 @@ static void allocate(struct block *slot)
     uint64_t size = most[pick(MW_COUNT(most))], start;
 
     size -= pick(2) ? pick(size) : 0;
-    int status = mw_packed_alloc(arena, size, &start);
+    int status = mw_packed_alloc(arena, NULL, size, &start);
     LOCKED;
     if (status != 0) {
         /* Neither a hole nor a free that has yet to settle is a reason to fail. */
@@ -308,7 +309,7 @@ static uint64_t swing(uint64_t bytes)
 {
     struct block *slot = &card.live[0][0];
 
-    REQUIRE(mw_packed_alloc(arena, bytes, &slot->start) == 0);
+    REQUIRE(mw_packed_alloc(arena, NULL, bytes, &slot->start) == 0);
     REQUIRE(mw_packed_free(arena, slot->start, settle, slot));
     return card.taken * PAGE;
 }

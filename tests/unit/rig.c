@@ -10,8 +10,9 @@ struct allocation {
 
 static _Atomic(uint64_t) clock_ms = 1000000;
 
-static int fake_alloc(void *owner, uint64_t size, uint64_t *address)
+static int fake_alloc(void *owner, void *request, uint64_t size, uint64_t *address)
 {
+    (void)request;
     struct rig *rig = owner;
     int status = RIG_OUT_OF_MEMORY;
 
@@ -138,12 +139,12 @@ uint64_t rig_alloc(struct rig *rig, uint64_t size)
 {
     uint64_t address = 0;
 
-    while (mw_arena_alloc(rig->arena, size, &address) != 0) {
+    while (mw_arena_alloc(rig->arena, NULL, size, &address) != 0) {
         pthread_mutex_lock(&rig->lock);
         uint64_t lacking = mw_excess(rig->used + mw_rounded_size(size), rig->capacity);
         pthread_mutex_unlock(&rig->lock);
         if (lacking && !mw_arena_release(rig->arena, lacking))
-            return mw_arena_alloc(rig->arena, size, &address) == 0 ? address : 0;
+            return mw_arena_alloc(rig->arena, NULL, size, &address) == 0 ? address : 0;
     }
     return address;
 }

@@ -8,6 +8,9 @@
 #include "gpu/cache/pressure.h"
 #include "gpu/cache/upstream.h"
 #include "gpu/card/reserve.h"
+#include "gpu/context/order.h"
+#include "gpu/context/peers.h"
+#include "gpu/context/visit.h"
 
 /* A hole costs only addresses, so there are many times more of them than the card has bytes. */
 enum { CARDS_OF_ADDRESSES = 8, FEWEST_PAGES = 32 };
@@ -17,12 +20,10 @@ static uint64_t page_size_of(const struct mw_context *context)
     return mw_piece_size(context->card);
 }
 
-static int take(void *owner, uint64_t *handles, size_t count)
+static int take(void *owner, void *request, uint64_t *handles, size_t count)
 {
-    struct mw_context *context = owner;
-
-    mw_thread_misses++;
-    return mw_pieces_take(context->card, handles, count);
+    (void)owner;
+    return mw_pieces_take(request, handles, count);
 }
 
 static void give(void *owner, const uint64_t *handles, size_t count)
@@ -43,11 +44,10 @@ static int set_access(void *owner, uint64_t address, size_t count)
     size_t granted = 0;
 
     for (int device = 0; device < MW_MOST_DEVICES; device++)
-        if (device == context->device || context->granted_devices >> device & 1)
+        if (device == context->device || context->peers.granted >> device & 1)
             grants[granted++] = (CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_DEVICE, device},
                                                   CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    return MW_INSIST(
-        MW_DRIVER(cuMemSetAccess)(address, count * page_size_of(context), grants, granted));
+    return MW_DRIVER(cuMemSetAccess)(address, count * page_size_of(context), grants, granted);
 }
 
 /* Whether one call may cover several mappings is not documented. */
@@ -56,7 +56,7 @@ static bool unmap(void *owner, uint64_t address)
     struct mw_visit visit;
 
     mw_visit_for_memory(&visit, owner);
-    CUresult status = MW_INSIST(MW_DRIVER(cuMemUnmap)(address, page_size_of(owner)));
+    CUresult status = MW_DRIVER(cuMemUnmap)(address, page_size_of(owner));
     mw_visit_end(&visit);
     return status == CUDA_SUCCESS;
 }
@@ -77,34 +77,6 @@ static int map(void *owner, uint64_t address, const uint64_t *handles, size_t co
     return status;
 }
 
-static bool is_user(const struct mw_context *owner, const struct mw_context *other)
-{
-    return other == owner || (other->handle && other->linked && other->device < MW_MOST_DEVICES &&
-                              owner->user_devices >> other->device & 1);
-}
-
-CUresult mw_wait_for_users(struct mw_context *owner)
-{
-    MW_EACH_CONTEXT (user) {
-        struct mw_visit visit;
-        if (!is_user(owner, user))
-            continue;
-        uint64_t launches = user->gate.launches;
-        CUresult status = CUDA_ERROR_INVALID_CONTEXT;
-        bool visits = mw_visit_begin(&visit, user);
-        if (visits || mw_visit_begin(&visit, user)) {
-            status = mw_note_status(MW_DRIVER(cuCtxSynchronize)());
-            mw_visit_end(&visit);
-        }
-        /* A peer that has faulted or is ending runs no more work. */
-        if (status == CUDA_SUCCESS)
-            user->gate.launches_awaited = launches;
-        else if (user == owner || (user->handle && !user->failing && !user->gate.closing))
-            return status;
-    }
-    return CUDA_SUCCESS;
-}
-
 static enum mw_settlement wait_for_all(void *owner)
 {
     if (mw_bypass & MW_BYPASS_CAPTURES)
@@ -117,37 +89,9 @@ static bool finish_ordered(void *owner)
     return mw_order_finish(owner);
 }
 
-static void end_quiet(void *owner)
-{
-    MW_EACH_CONTEXT (user) {
-        if (user->gate.quiet_for == owner) {
-            user->gate.quiet_for = NULL;
-            mw_gate_end_quiet(user);
-        }
-    }
-    mw_gate_end_quiet(owner);
-}
-
-static bool begin_quiet(void *owner)
-{
-    /* The owner is held first and let go last, so one thread at a time holds others for it. */
-    if (!mw_gate_begin_own_quiet(owner))
-        return false;
-    MW_EACH_CONTEXT (user) {
-        if (user == owner || !is_user(owner, user))
-            continue;
-        if (!mw_gate_begin_own_quiet(user)) {
-            end_quiet(owner);
-            return false;
-        }
-        user->gate.quiet_for = owner;
-    }
-    return true;
-}
-
 static uint64_t lacks_headroom(void *owner)
 {
-    return mw_device_upstream.lacks_headroom(&((struct mw_context *)owner)->slots[0]);
+    return mw_device_upstream.lacks_headroom(&((struct mw_context *)owner)->arenas.slots[0]);
 }
 
 static uint64_t reserved(void *owner)
@@ -157,7 +101,8 @@ static uint64_t reserved(void *owner)
     if (!mw_config.reserve.amount)
         return 0;
     struct mw_usage usage = mw_card_usage(context->card);
-    uint64_t others = mw_excess(usage.live + usage.cached, mw_packed_stats(context->packed).held);
+    uint64_t others =
+        mw_excess(usage.live + usage.cached, mw_packed_stats(context->arenas.packed).held);
     return mw_round_up(mw_excess(mw_reserve_of(context->card), others), page_size_of(context));
 }
 
@@ -168,8 +113,8 @@ static const struct mw_page_source source = {
     .unmap = unmap,
     .wait = wait_for_all,
     .finish_ordered = finish_ordered,
-    .begin_quiet = begin_quiet,
-    .end_quiet = end_quiet,
+    .begin_quiet = mw_users_begin_quiet,
+    .end_quiet = mw_users_end_quiet,
     .lacks_headroom = lacks_headroom,
     .reserved = reserved,
     .milliseconds = mw_milliseconds,
@@ -192,44 +137,33 @@ static struct mw_packed *create(struct mw_context *context, uint64_t page)
         return NULL;
 
     struct mw_packed *arena = mw_packed_create(&source, context, start, pages * page, page);
-    struct mw_packed *earlier = NULL;
     if (arena && mw_config.cache.kind != MW_SIZE_UNSET)
         mw_packed_set_cache_limit(arena, mw_size_bytes(mw_config.cache, context->capacity));
-    if (arena && atomic_compare_exchange_strong(&context->packed, &earlier, arena))
+    struct mw_packed *standing = arena ? mw_packed_install(context, arena) : NULL;
+    if (arena && standing == arena)
         return arena;
     if (arena)
         mw_packed_destroy(arena);
     MW_DRIVER(cuMemAddressFree)(start, pages * page);
-    return earlier;
+    return standing;
 }
 
 struct mw_packed *mw_packed_for(struct mw_context *context)
 {
     static atomic_bool has_said;
-    struct mw_packed *arena = context->packed;
+    struct mw_packed *arena = context->arenas.packed;
 
-    if (arena || mw_config.arena != MW_ARENA_PACKED || !context->card || context->cannot_pack)
+    if (arena || mw_config.arena != MW_ARENA_PACKED || !context->card ||
+        context->arenas.cannot_pack)
         return arena;
     uint64_t page = page_size_of(context);
     bool has_pages = page && !(page & (page - 1));
     if (has_pages && (arena = create(context, page)))
         return arena;
-    context->cannot_pack = true;
+    mw_packed_install(context, NULL);
     if (!atomic_exchange(&has_said, true))
         mw_say("GPU %d %s, so it uses --arena=blocks.", context->device,
                has_pages ? "refused a range of addresses" : "has no virtual memory management");
-    return NULL;
-}
-
-struct mw_context *mw_packed_owner(CUdeviceptr pointer)
-{
-    if (mw_config.arena != MW_ARENA_PACKED)
-        return NULL;
-    MW_EACH_CONTEXT (context) {
-        const struct mw_packed *arena = context->packed;
-        if (arena && mw_packed_covers(arena, pointer))
-            return context;
-    }
     return NULL;
 }
 
@@ -237,24 +171,16 @@ CUresult mw_packed_grant(struct mw_context *owner, int device)
 {
     struct mw_visit visit;
 
-    if (device >= MW_MOST_DEVICES || device == owner->device)
+    if (!mw_begin_grant(owner, device))
         return CUDA_SUCCESS;
-    uint64_t bit = UINT64_C(1) << device;
-    if (owner->reachable_from & bit)
-        return CUDA_SUCCESS;
-    owner->granted_devices |= bit;
-
     struct mw_retry retry = mw_retry_on(owner->device, MW_UNKNOWN_SIZE);
-    struct mw_packed *arena = owner->packed;
+    struct mw_packed *arena = owner->arenas.packed;
     CUresult status;
     mw_visit_for_memory(&visit, owner);
     do
         status = arena ? mw_packed_each_run(arena, set_access) : CUDA_SUCCESS;
     while (mw_should_retry(&retry, status));
     mw_visit_end(&visit);
-    if (status == CUDA_SUCCESS)
-        owner->reachable_from |= bit;
-    else
-        owner->granted_devices &= ~bit;
+    mw_end_grant(owner, device, status == CUDA_SUCCESS);
     return status;
 }

@@ -6,11 +6,5 @@
 /* The context's packed arena, made on first use. NULL if its requests go to the blocks arena. */
 struct mw_packed *mw_packed_for(struct mw_context *context);
 
-/* The context whose packed range has the address, in a block or not. NULL if there is none. */
-struct mw_context *mw_packed_owner(CUdeviceptr pointer);
-
 /* Lets the device's kernels use the context's pages, present and future. */
 CUresult mw_packed_grant(struct mw_context *owner, int device);
-
-/* Waits for the context, and for those that reach its blocks. Call it only as a settle. */
-CUresult mw_wait_for_users(struct mw_context *owner);

@@ -5,11 +5,10 @@
 #include "gpu/cache/pressure.h"
 #include "gpu/card/reserve.h"
 #include "gpu/card/room.h"
-#include "gpu/context/context.h"
+#include "gpu/context/gate.h"
+#include "gpu/context/visit.h"
 
 #define MOST_HEADROOM (512 * MW_MIB)
-
-MW_THREAD_LOCAL unsigned mw_thread_misses;
 
 static struct mw_context *context_of(void *owner)
 {
@@ -39,10 +38,10 @@ static void end_quiet(void *owner)
     mw_gate_end_quiet(context_of(owner));
 }
 
-static int device_alloc(void *owner, uint64_t size, uint64_t *address)
+static int device_alloc(void *owner, void *request, uint64_t size, uint64_t *address)
 {
-    mw_thread_misses++;
-    if (!mw_begin_allocation(context_of(owner)->card, size))
+    (void)owner;
+    if (!mw_begin_allocation(request, size))
         return mw_refusal();
     return MW_REAL(cuMemAlloc_v2)(address, size);
 }
@@ -74,33 +73,16 @@ static uint64_t device_lacks_headroom(void *owner)
         return 0;
     const struct mw_card *card = context_of(owner)->card;
     return mw_excess(mw_min(total / 16, MOST_HEADROOM),
-                     available + (card ? mw_reserve_stock(card) : 0));
+                     available + (card ? mw_card_stock(card) : 0));
 }
 
-const struct mw_upstream mw_device_upstream = {
-    .alloc = device_alloc,
-    .free = device_free,
-    .evict = device_evict,
-    .settle = device_settle,
-    .begin_quiet = begin_quiet,
-    .end_quiet = end_quiet,
-    .lacks_headroom = device_lacks_headroom,
-    .milliseconds = mw_milliseconds,
-    .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
-};
+#define DEVICE_UPSTREAM                                                                          \
+    .alloc = device_alloc, .free = device_free, .evict = device_evict, .settle = device_settle,  \
+    .begin_quiet = begin_quiet, .end_quiet = end_quiet, .lacks_headroom = device_lacks_headroom, \
+    .milliseconds = mw_milliseconds, .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY
 
-const struct mw_upstream mw_ordered_upstream = {
-    .alloc = device_alloc,
-    .free = device_free,
-    .evict = device_evict,
-    .settle = device_settle,
-    .settle_may_not_wait = true,
-    .begin_quiet = begin_quiet,
-    .end_quiet = end_quiet,
-    .lacks_headroom = device_lacks_headroom,
-    .milliseconds = mw_milliseconds,
-    .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,
-};
+const struct mw_upstream mw_device_upstream = {DEVICE_UPSTREAM};
+const struct mw_upstream mw_ordered_upstream = {DEVICE_UPSTREAM, .settle_may_not_wait = true};
 
 int mw_pinned_alloc_really(unsigned kind, void **out, size_t size)
 {
@@ -109,12 +91,13 @@ int mw_pinned_alloc_really(unsigned kind, void **out, size_t size)
     return MW_REAL(cuMemHostAlloc)(out, size, kind);
 }
 
-static int pinned_alloc(void *owner, uint64_t size, uint64_t *address)
+static int pinned_alloc(void *owner, void *request, uint64_t size, uint64_t *address)
 {
-    unsigned kind = (unsigned)((struct mw_arena_slot *)owner - &context_of(owner)->slots[1]);
+    unsigned kind = (unsigned)((struct mw_arena_slot *)owner - &context_of(owner)->arenas.slots[1]);
     void *pointer = NULL;
     CUresult status = mw_pinned_alloc_really(kind, &pointer, size);
 
+    (void)request;
     if (status == CUDA_SUCCESS)
         *address = (uintptr_t)pointer;
     return status;

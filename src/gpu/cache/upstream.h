@@ -10,6 +10,3 @@ enum { MW_PLAIN_PINNED = 8 };
 
 /* The driver's own allocation of pinned memory of that kind. */
 int mw_pinned_alloc_really(unsigned kind, void **out, size_t size);
-
-/* Counts this thread's requests for device memory that reached the driver. */
-extern MW_HIDDEN MW_THREAD_LOCAL unsigned mw_thread_misses;

@@ -1,45 +1,69 @@
 /* One GPU as this process uses it, over all its contexts and every kind of allocation. */
 #pragma once
 
-#include "gpu/context/context.h"
-#include "record/record.h"
-#include "verdict/trend.h"
+#include "base/table.h"
+#include "gpu/context/arenas.h"
 
-/* Locks nest in this order: the tally's, then an arena's or a card's, then the record's. */
+/* Each part is written by the one file that it names. */
 struct mw_card {
+    /* card.c. The first three are set once, before the card is open. */
     int device;
-    unsigned slot; /* in the record */
     uint64_t capacity;
-
-    _Atomic(uint64_t) outside, managed; /* see outside.h; the second is part of the first */
-
-    _Atomic(uint64_t) spilled;
-    _Atomic(uint64_t) overhead; /* of contexts and code; measured under --limit only */
-    atomic_uint waiters;        /* threads in --oom-wait */
-    atomic_bool is_open;
-
-    /* Reasons for a launch to call mw_card_note_launch(). */
-    atomic_bool in_model, wants_survey;
-
-    struct mw_lock lock; /* guards the rest */
-    uint64_t peak, peak_ms;
-    uint64_t first_ms; /* of the first allocation */
+    const char *uuid;
+    atomic_bool is_open, is_surveyed;
     /* In use on the card and not counted here: when the first context was new, and lately. */
     _Atomic(uint64_t) first_uncounted, uncounted;
-    bool is_surveyed;
 
-    /* As of the last allocation that was noted. */
-    uint32_t round;
-    uint64_t noted_us, launches, level;
-    struct mw_trend trend;
-    struct mw_site_history {
-        uint32_t rounds, last_round;
-        uint64_t first_ms;
-    } sites[MW_MOST_SITES];
+    struct mw_ceiling {             /* limit.c */
+        _Atomic(uint64_t) overhead; /* of contexts and code; measured under --limit only */
+        _Atomic(uint64_t) claimed;
+        atomic_uint new_contexts; /* whose overhead has yet to be measured */
+        struct mw_lock lock;      /* guards the rest, and is only ever tried */
+        bool awaits_answer;
+        unsigned own_pid; /* as NVML knows it */
+        struct mw_nvml_query *query;
+        uint64_t asked_ms, counted;
+    } ceiling;
+
+    struct mw_stock { /* reserve.c */
+        _Atomic(uint64_t) piece_size;
+        _Atomic(struct mw_context *) owner; /* of the plain blocks */
+        atomic_bool is_virtual, has_begun, is_balancing;
+        atomic_uint making_room; /* threads that give up memory for a call that is waiting for it */
+        struct mw_lock lock;     /* guards the pieces */
+        uint64_t *pieces;
+        _Atomic(size_t) count;
+        size_t capacity;
+    } stock;
+
+    struct mw_outside {                   /* outside.c */
+        _Atomic(uint64_t) bytes, managed; /* the second is part of the first */
+        struct mw_lock lock;
+        struct mw_table blocks;
+        uint64_t peak;
+    } outside;
+
+    struct mw_pitches { /* pitches.c */
+        struct mw_lock lock;
+        struct mw_table known;
+    } pitches;
+
+    atomic_bool uses_pools;    /* pools.c */
+    _Atomic(uint64_t) spilled; /* request/spill.c */
 };
 
-/* NULL for a device that cannot be tracked. The first call for a device makes driver calls. */
-struct mw_card *mw_card_of(int device);
+/* One allocation of device memory, on the stack of the thread that asks for it. */
+struct mw_request {
+    struct mw_card *card; /* NULL if it cannot be tracked */
+    uint64_t claimed;     /* under --limit */
+    bool reached_driver;
+};
+
+/* Call it once for each device, and from one thread at a time. */
+void mw_card_open(int device, uint64_t capacity, const char *uuid);
+
+/* NULL for a device that has not been entered, or cannot be tracked. */
+struct mw_card *mw_card_find(int device);
 
 /* The next card that has been opened. Start with NULL. */
 struct mw_card *mw_next_card(const struct mw_card *card);
@@ -54,22 +78,14 @@ struct mw_usage {
 };
 struct mw_usage mw_card_usage(const struct mw_card *card);
 
+/* What --reserve holds beside that. */
+static inline uint64_t mw_card_stock(const struct mw_card *card)
+{
+    return card->stock.count * card->stock.piece_size;
+}
+
 /* Asks the driver how much of the card is in use. False if it does not say. */
 bool mw_card_survey(struct mw_card *card, size_t *available);
 
 /* A guess at the overhead, from what was not counted at the start. */
 uint64_t mw_card_usual_overhead(const struct mw_card *card);
-
-/* For a context that has just been made. */
-void mw_card_note_context(struct mw_context *context);
-
-/* After an allocation that is already counted. Returns its call site. Hold no lock. */
-uint32_t mw_card_note_allocation(struct mw_card *card, uint64_t size, bool from_driver);
-
-/* Sends the device's next requests past the fast path, so that they are noted. */
-void mw_card_watch_requests(const struct mw_card *card, unsigned count);
-
-void mw_card_note_launch(struct mw_card *card);
-
-/* Brings the device's figures and timeline in the record up to date. */
-void mw_card_publish(struct mw_card *card);

@@ -2,25 +2,12 @@
 
 #include "base/options.h"
 #include "base/system.h"
-#include "gpu/card/outside.h"
-#include "gpu/card/reserve.h"
+#include "gpu/card/pools.h"
 #include "gpu/driver/nvml.h"
 
 enum { LONGEST_QUERY_MS = 3000, QUERY_PERIOD_MS = 10000, LONGEST_CONTENTION_MS = 2000 };
 
-static struct ceiling {
-    _Atomic(uint64_t) claimed;
-    struct mw_lock lock; /* guards the rest, and is only ever tried */
-    bool awaits_answer;
-    unsigned own_pid; /* as NVML knows it */
-    struct mw_nvml_query *query;
-    uint64_t asked_ms, counted;
-} ceilings[MW_MOST_DEVICES];
-
-static MW_THREAD_LOCAL struct ceiling *claimed_under;
-static MW_THREAD_LOCAL uint64_t claimed_bytes;
-
-static uint64_t limit_for(uint64_t capacity)
+uint64_t mw_limit_for(uint64_t capacity)
 {
     return mw_config.limit.amount ? mw_min(mw_size_bytes(mw_config.limit, capacity), capacity)
                                   : capacity;
@@ -28,39 +15,47 @@ static uint64_t limit_for(uint64_t capacity)
 
 uint64_t mw_limit_of(const struct mw_card *card)
 {
-    return limit_for(card->capacity);
+    return mw_limit_for(card->capacity);
 }
 
 static uint64_t counted_by(const struct mw_card *card)
 {
     struct mw_usage usage = mw_card_usage(card);
 
-    return usage.live + usage.cached + mw_outside_pools_idle(card);
+    return usage.live + usage.cached + mw_pools_idle(card);
 }
 
 uint64_t mw_limit_room(struct mw_card *card)
 {
     if (!mw_config.limit.amount)
         return UINT64_MAX;
-    return mw_excess(mw_limit_of(card), counted_by(card) + card->overhead) & -MW_DEVICE_PAGE;
+    return mw_excess(mw_limit_of(card), counted_by(card) + card->ceiling.overhead) &
+           -MW_DEVICE_PAGE;
 }
 
-void mw_limit_end_claim(void)
+void mw_limit_end_claim(struct mw_request *request)
 {
-    if (MW_LIKELY(!claimed_under))
+    if (MW_LIKELY(!request || !request->claimed))
         return;
-    claimed_under->claimed -= claimed_bytes;
-    claimed_under = NULL;
+    MW_CHECK(request->card->ceiling.claimed >= request->claimed);
+    request->card->ceiling.claimed -= request->claimed;
+    request->claimed = 0;
 }
 
-bool mw_limit_claim(struct mw_card *card, uint64_t bytes)
+bool mw_limit_claim(struct mw_request *request, uint64_t bytes)
 {
+    struct mw_card *card = request->card;
+
     if (MW_LIKELY(!mw_config.limit.amount) || !card || !bytes)
         return true;
-    struct ceiling *ceiling = &ceilings[card->device];
-    uint64_t deadline = mw_milliseconds() + LONGEST_CONTENTION_MS;
+    struct mw_ceiling *ceiling = &card->ceiling;
+    uint64_t deadline = mw_milliseconds() + LONGEST_QUERY_MS + LONGEST_CONTENTION_MS;
 
-    mw_limit_end_claim();
+    mw_limit_end_claim(request);
+    /* The room is not known until another thread has measured its new context. */
+    for (unsigned round = 0; ceiling->new_contexts && mw_milliseconds() < deadline;)
+        mw_back_off(&round);
+    deadline = mw_milliseconds() + LONGEST_CONTENTION_MS;
     if (bytes > card->capacity)
         return false;
     bytes = mw_round_up(bytes, MW_DEVICE_PAGE);
@@ -68,8 +63,7 @@ bool mw_limit_claim(struct mw_card *card, uint64_t bytes)
         /* A claim ends only after its memory is counted, so neither reading can miss it. */
         uint64_t others = atomic_fetch_add(&ceiling->claimed, bytes), room = mw_limit_room(card);
         if (others + bytes <= room) {
-            claimed_under = ceiling;
-            claimed_bytes = bytes;
+            request->claimed = bytes;
             return true;
         }
         ceiling->claimed -= bytes;
@@ -79,7 +73,7 @@ bool mw_limit_claim(struct mw_card *card, uint64_t bytes)
     }
 }
 
-static void use_answer(struct mw_card *card, struct ceiling *ceiling, uint64_t counted)
+static void use_answer(struct mw_ceiling *ceiling, uint64_t counted)
 {
     const struct mw_nvml_process *self = ceiling->own_pid
                                              ? mw_nvml_listed(ceiling->query, ceiling->own_pid)
@@ -90,39 +84,48 @@ static void use_answer(struct mw_card *card, struct ceiling *ceiling, uint64_t c
     if (!self || counted != ceiling->counted || self->bytes < counted)
         return;
     ceiling->own_pid = self->pid;
-    card->overhead = self->bytes - counted;
+    ceiling->overhead = self->bytes - counted;
 }
 
-void mw_limit_measure(struct mw_card *card, bool has_new_context)
+static void measure(struct mw_card *card, bool has_new_context)
 {
-    struct ceiling *ceiling = &ceilings[card->device];
+    struct mw_ceiling *ceiling = &card->ceiling;
 
-    if (!mw_config.limit.amount || card->managed || !mw_try_lock(&ceiling->lock))
+    if (!mw_config.limit.amount || card->outside.managed || !mw_try_lock(&ceiling->lock))
         return;
-    uint64_t now = mw_milliseconds(), counted = counted_by(card) + mw_reserve_stock(card);
+    uint64_t now = mw_milliseconds(), counted = counted_by(card) + mw_card_stock(card);
     if (!ceiling->query)
         ceiling->query = mw_map(sizeof *ceiling->query);
     if (ceiling->query && (has_new_context || now >= ceiling->asked_ms + QUERY_PERIOD_MS)) {
-        mw_nvml_ask(ceiling->query, card);
+        mw_nvml_ask(ceiling->query, card->uuid);
         ceiling->awaits_answer = true;
         ceiling->asked_ms = now;
         ceiling->counted = counted;
     }
     if (ceiling->awaits_answer &&
         mw_nvml_await(ceiling->query, has_new_context ? LONGEST_QUERY_MS : 0))
-        use_answer(card, ceiling, counted);
+        use_answer(ceiling, counted);
 
     /* Without NVML, only a card that was otherwise empty shows what the context took. */
     if (!ceiling->own_pid && mw_card_usual_overhead(card) == card->first_uncounted)
-        card->overhead = card->first_uncounted;
+        ceiling->overhead = card->first_uncounted;
     mw_unlock(&ceiling->lock);
 }
 
-CUresult mw_total_memory(size_t *total, int device)
+void mw_limit_measure(struct mw_card *card)
 {
-    CUresult status = MW_REAL(cuDeviceTotalMem_v2)(total, device);
+    measure(card, false);
+}
 
-    if (status == CUDA_SUCCESS)
-        *total = limit_for(*total);
-    return status;
+void mw_limit_expect_context(struct mw_card *card)
+{
+    card->ceiling.new_contexts++;
+}
+
+void mw_limit_measure_context(struct mw_card *card)
+{
+    if (!card->is_surveyed)
+        mw_card_survey(card, &(size_t){0});
+    measure(card, true);
+    card->ceiling.new_contexts--;
 }

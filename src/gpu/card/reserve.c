@@ -4,22 +4,11 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "gpu/card/limit.h"
+#include "gpu/context/gate.h"
+#include "gpu/context/visit.h"
 
 /* Plain blocks are larger, because freeing each one waits for the GPU. */
 #define PLAIN_PIECE (16 * MW_MIB)
-
-MW_THREAD_LOCAL bool mw_thread_is_making_room;
-
-static struct stock {
-    _Atomic(uint64_t) piece_size;
-    _Atomic(struct mw_context *) owner; /* of the plain blocks */
-    atomic_bool is_virtual, has_begun, is_balancing;
-
-    struct mw_lock lock; /* guards the pieces; nothing is taken under it */
-    uint64_t *pieces;
-    _Atomic(size_t) count;
-    size_t capacity;
-} stocks[MW_MOST_DEVICES];
 
 static CUmemAllocationProp properties_for(const struct mw_card *card)
 {
@@ -31,13 +20,13 @@ static int attribute_of(const struct mw_card *card, int attribute)
 {
     int value = 0;
 
-    MW_INSIST(MW_DRIVER(cuDeviceGetAttribute)(&value, attribute, card->device));
+    MW_DRIVER(cuDeviceGetAttribute)(&value, attribute, card->device);
     return value;
 }
 
-static struct stock *stock_of(const struct mw_card *card)
+static struct mw_stock *stock_of(struct mw_card *card)
 {
-    struct stock *stock = &stocks[card->device];
+    struct mw_stock *stock = &card->stock;
     CUmemAllocationProp properties = properties_for(card);
     size_t size = 0;
 
@@ -45,16 +34,14 @@ static struct stock *stock_of(const struct mw_card *card)
         return stock;
     stock->is_virtual =
         attribute_of(card, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) &&
-        MW_INSIST(MW_DRIVER(cuMemGetAllocationGranularity)(&size, &properties, 0)) ==
-            CUDA_SUCCESS &&
-        size;
+        MW_DRIVER(cuMemGetAllocationGranularity)(&size, &properties, 0) == CUDA_SUCCESS && size;
     stock->piece_size = stock->is_virtual ? mw_max(size, MW_DEVICE_PAGE) : PLAIN_PIECE;
     return stock;
 }
 
 uint64_t mw_piece_size(struct mw_card *card)
 {
-    const struct stock *stock = stock_of(card);
+    const struct mw_stock *stock = stock_of(card);
 
     return stock->is_virtual ? stock->piece_size : 0;
 }
@@ -66,12 +53,7 @@ uint64_t mw_reserve_of(const struct mw_card *card)
     return reserve <= mw_limit_of(card) || !mw_config.limit.amount ? reserve : 0;
 }
 
-uint64_t mw_reserve_stock(const struct mw_card *card)
-{
-    return stocks[card->device].count * stocks[card->device].piece_size;
-}
-
-static bool pop(struct stock *stock, uint64_t *piece)
+static bool pop(struct mw_stock *stock, uint64_t *piece)
 {
     mw_lock(&stock->lock);
     bool has_one = stock->count;
@@ -81,7 +63,7 @@ static bool pop(struct stock *stock, uint64_t *piece)
     return has_one;
 }
 
-static bool push(struct stock *stock, uint64_t piece)
+static bool push(struct mw_stock *stock, uint64_t piece)
 {
     mw_lock(&stock->lock);
     bool has_room = stock->count < stock->capacity;
@@ -94,7 +76,7 @@ static bool push(struct stock *stock, uint64_t piece)
 /* Gets as many as it can. A context of the device is current. */
 static CUresult create(const struct mw_card *card, uint64_t *pieces, size_t *count)
 {
-    const struct stock *stock = &stocks[card->device];
+    const struct mw_stock *stock = &card->stock;
     CUmemAllocationProp properties = properties_for(card);
     CUresult status = CUDA_SUCCESS;
     size_t wanted = *count;
@@ -110,14 +92,14 @@ static CUresult create(const struct mw_card *card, uint64_t *pieces, size_t *cou
     return status;
 }
 
-static void destroy(const struct stock *stock, uint64_t piece)
+static void destroy(const struct mw_stock *stock, uint64_t piece)
 {
-    MW_INSIST(stock->is_virtual ? MW_DRIVER(cuMemRelease)(piece) : MW_REAL(cuMemFree_v2)(piece));
+    mw_rely_on(stock->is_virtual ? MW_DRIVER(cuMemRelease)(piece) : MW_REAL(cuMemFree_v2)(piece));
 }
 
 static struct mw_context *visit_device(const struct mw_card *card, struct mw_visit *visit)
 {
-    struct mw_context *owner = stocks[card->device].owner;
+    struct mw_context *owner = card->stock.owner;
 
     if (!owner)
         return mw_visit_device(visit, card->device);
@@ -126,7 +108,7 @@ static struct mw_context *visit_device(const struct mw_card *card, struct mw_vis
 
 static uint64_t shed(struct mw_card *card, uint64_t bytes)
 {
-    struct stock *stock = stock_of(card);
+    struct mw_stock *stock = stock_of(card);
     struct mw_visit visit;
     bool visits = visit_device(card, &visit);
     uint64_t released = 0, piece;
@@ -140,7 +122,7 @@ static uint64_t shed(struct mw_card *card, uint64_t bytes)
 
 static void fill(struct mw_card *card, uint64_t bytes)
 {
-    struct stock *stock = stock_of(card);
+    struct mw_stock *stock = stock_of(card);
     struct mw_visit visit;
     struct mw_context *context = visit_device(card, &visit);
     uint64_t batch[64];
@@ -169,7 +151,7 @@ static uint64_t goal_for(struct mw_card *card)
     uint64_t goal = mw_round_up(mw_reserve_of(card), piece);
 
     if (mw_config.limit.amount)
-        goal = mw_min(goal, mw_excess(mw_limit_of(card), card->overhead) / piece * piece);
+        goal = mw_min(goal, mw_excess(mw_limit_of(card), card->ceiling.overhead) / piece * piece);
     return goal;
 }
 
@@ -177,14 +159,14 @@ static uint64_t held_in_all(const struct mw_card *card)
 {
     struct mw_usage usage = mw_card_usage(card);
 
-    return usage.live + usage.cached + mw_reserve_stock(card);
+    return usage.live + usage.cached + mw_card_stock(card);
 }
 
 void mw_reserve_balance(struct mw_card *card)
 {
-    if (!card || !stocks[card->device].capacity || mw_thread_is_making_room)
+    if (!card || !card->stock.capacity || card->stock.making_room)
         return;
-    struct stock *stock = stock_of(card);
+    struct mw_stock *stock = stock_of(card);
     if (atomic_exchange(&stock->is_balancing, true))
         return;
     uint64_t goal = goal_for(card), held = held_in_all(card);
@@ -204,15 +186,14 @@ void mw_reserve_balance(struct mw_card *card)
 
 void mw_reserve_begin(struct mw_card *card)
 {
-    if (MW_LIKELY(!mw_config.reserve.amount) ||
-        atomic_exchange(&stocks[card->device].has_begun, true))
+    if (MW_LIKELY(!mw_config.reserve.amount) || atomic_exchange(&card->stock.has_begun, true))
         return;
     if (!mw_reserve_of(card)) {
         mw_say("the reserve is above the limit of %s on GPU %d, so none is held.",
                MW_SIZE(mw_limit_of(card)), card->device);
         return;
     }
-    struct stock *stock = stock_of(card);
+    struct mw_stock *stock = stock_of(card);
     size_t capacity = card->capacity / stock->piece_size + 1;
     mw_lock(&stock->lock);
     stock->pieces = mw_map(capacity * sizeof *stock->pieces);
@@ -231,12 +212,18 @@ void mw_reserve_begin(struct mw_card *card)
 
 uint64_t mw_reserve_yield(struct mw_card *card, uint64_t bytes)
 {
-    return card && stocks[card->device].count ? shed(card, bytes) : 0;
+    return card && card->stock.count ? shed(card, bytes) : 0;
+}
+
+void mw_reserve_stand_back(struct mw_card *card, int threads)
+{
+    if (card)
+        card->stock.making_room += (unsigned)threads;
 }
 
 void mw_reserve_forget(const struct mw_context *context)
 {
-    struct stock *stock = context->card ? &stocks[context->device] : NULL;
+    struct mw_stock *stock = context->card ? &context->card->stock : NULL;
 
     if (!stock || stock->owner != context)
         return;
@@ -248,7 +235,7 @@ void mw_reserve_forget(const struct mw_context *context)
 
 void mw_pieces_give(struct mw_card *card, const uint64_t *handles, size_t count)
 {
-    struct stock *stock = stock_of(card);
+    struct mw_stock *stock = stock_of(card);
 
     for (size_t i = 0; i < count; i++)
         if (!push(stock, handles[i]))
@@ -264,13 +251,15 @@ static bool may_fit(struct mw_card *card, uint64_t bytes)
     return bytes <= 32 * MW_MIB || !mw_card_survey(card, &available) || bytes <= available;
 }
 
-CUresult mw_pieces_take(struct mw_card *card, uint64_t *handles, size_t count)
+CUresult mw_pieces_take(struct mw_request *request, uint64_t *handles, size_t count)
 {
-    struct stock *stock = stock_of(card);
+    struct mw_card *card = request->card;
+    struct mw_stock *stock = stock_of(card);
     size_t stocked = 0, made = 0;
 
+    request->reached_driver = true;
     mw_reserve_begin(card);
-    if (!mw_limit_claim(card, count * stock->piece_size))
+    if (!mw_limit_claim(request, count * stock->piece_size))
         return CUDA_ERROR_OUT_OF_MEMORY;
     while (stocked < count && pop(stock, &handles[stocked]))
         stocked++;

@@ -11,14 +11,13 @@
 uint64_t mw_piece_size(struct mw_card *card);
 
 /* Gets all `count` handles of cuMemCreate, or none. Count them as held before taking more. */
-CUresult mw_pieces_take(struct mw_card *card, uint64_t *handles, size_t count);
+CUresult mw_pieces_take(struct mw_request *request, uint64_t *handles, size_t count);
 
 /* For pieces that are unmapped, and no longer counted as held. */
 void mw_pieces_give(struct mw_card *card, const uint64_t *handles, size_t count);
 
 /* What --reserve asks for on this GPU, or 0. */
 uint64_t mw_reserve_of(const struct mw_card *card);
-uint64_t mw_reserve_stock(const struct mw_card *card);
 
 /* Claims the reserve, the first time. */
 void mw_reserve_begin(struct mw_card *card);
@@ -32,5 +31,5 @@ uint64_t mw_reserve_yield(struct mw_card *card, uint64_t bytes);
 /* Without virtual memory management the stock is plain blocks, which end with their context. */
 void mw_reserve_forget(const struct mw_context *context);
 
-/* While this is set, memory that the thread gives up is for a call that is waiting for it. */
-extern MW_HIDDEN MW_THREAD_LOCAL bool mw_thread_is_making_room;
+/* With 1 and then -1, brackets the release of memory that a call is waiting for. */
+void mw_reserve_stand_back(struct mw_card *card, int threads);

@@ -3,21 +3,23 @@
 #include "base/options.h"
 #include "gpu/card/limit.h"
 #include "gpu/card/reserve.h"
-#include "gpu/hooks/gpu.h"
 
-bool mw_begin_allocation(struct mw_card *card, uint64_t size)
+bool mw_begin_allocation(struct mw_request *request, uint64_t size)
 {
+    struct mw_card *card = request->card;
+
+    request->reached_driver = true;
     if (MW_LIKELY(!mw_config.reserve.amount && !mw_config.limit.amount) || !card || !size)
         return true;
     mw_reserve_begin(card);
-    if (!mw_limit_claim(card, size)) {
+    if (!mw_limit_claim(request, size)) {
         /* The driver has a sticky error to report, and the process is at its end. */
-        const struct mw_context *current = mw_current_context();
-        return current && current->failing;
+        const struct mw_context *current = mw_context_current();
+        return current && current->reasons.failing;
     }
     /* Taking the new memory first leaves no gap, but must not pass the limit even for a moment. */
     if (mw_config.limit.amount)
-        mw_reserve_yield(card, mw_excess(mw_reserve_stock(card) + size, mw_limit_room(card)));
+        mw_reserve_yield(card, mw_excess(mw_card_stock(card) + size, mw_limit_room(card)));
     return true;
 }
 
@@ -30,31 +32,9 @@ CUresult mw_refusal(void)
                : objection;
 }
 
-void mw_end_allocation(struct mw_card *card)
+void mw_end_allocation(struct mw_request *request)
 {
-    mw_limit_end_claim();
+    mw_limit_end_claim(request);
     if (MW_UNLIKELY(mw_config.reserve.amount))
-        mw_reserve_balance(card);
-}
-
-CUresult mw_memory_info(size_t *available, size_t *total)
-{
-    CUresult status = MW_REAL(cuMemGetInfo_v2)(available, total);
-    const struct mw_context *current = status == CUDA_SUCCESS ? mw_current_context() : NULL;
-
-    if (!current)
-        return mw_note_status(status);
-    struct mw_card *card = current->card;
-    uint64_t ceiling = card && mw_config.limit.amount ? mw_limit_of(card) : current->capacity;
-    if (total)
-        *total = mw_config.limit.amount ? mw_min(*total, ceiling) : *total;
-    if (!available)
-        return status;
-    MW_EACH_CONTEXT (context)
-        if (context->device == current->device && context->packed)
-            mw_packed_collect(context->packed);
-    if (card)
-        *available = mw_min(*available + mw_reserve_stock(card), mw_limit_room(card));
-    *available = mw_min(*available + mw_gpu_stats(current->device).idle, total ? *total : ceiling);
-    return status;
+        mw_reserve_balance(request->card);
 }

@@ -1,7 +1,8 @@
 #include "gpu/context/gate.h"
 
 #include "base/system.h"
-#include "gpu/context/context.h"
+#include "gpu/context/order.h"
+#include "gpu/context/visit.h"
 
 /* A wait this old has long been inside the driver, where the real free would have been too. Its
  * kernel may be waiting for the very thread that wants to capture. */
@@ -26,7 +27,7 @@ bool mw_gate_settle(struct mw_context *context, bool may_order)
 
     /* Whether a free works with no usable context current is for the driver to say. */
     const struct mw_context *other = mw_context_find(current);
-    if (!other || other->failing || MW_DRIVER(cuCtxPushCurrent_v2)(owner) != CUDA_SUCCESS)
+    if (!other || other->reasons.failing || MW_DRIVER(cuCtxPushCurrent_v2)(owner) != CUDA_SUCCESS)
         return false;
     bool settled = settle_current(context, may_order);
     mw_context_pop();
@@ -35,16 +36,16 @@ bool mw_gate_settle(struct mw_context *context, bool may_order)
 
 static bool is_waiting(const struct mw_context *context)
 {
-    for (int pool = 0; pool < MW_ARENA_SLOTS; pool++) {
-        struct mw_arena *arena = context->slots[pool].arena;
+    for (int slot = 0; slot < MW_ARENA_SLOTS; slot++) {
+        struct mw_arena *arena = context->arenas.slots[slot].arena;
         if (arena && mw_arena_is_settling(arena))
             return true;
     }
     /* The free of a packed or a spilled block waits for the peers too. */
     MW_EACH_CONTEXT (owner)
-        if ((owner == context || context->linked) &&
+        if ((owner == context || context->reasons.linked) &&
             (owner->gate.spills_settling ||
-             (owner->packed && mw_packed_is_settling(owner->packed))))
+             (owner->arenas.packed && mw_packed_is_settling(owner->arenas.packed))))
             return true;
     return context->gate.quiet;
 }
@@ -55,6 +56,43 @@ void mw_gate_drain(struct mw_context *context)
 
     for (unsigned round = 0; is_waiting(context) && mw_milliseconds() < deadline;)
         mw_back_off(&round);
+}
+
+CUresult mw_gate_begin_capture(struct mw_context *context, const struct mw_call *call)
+{
+    mw_bypass++;
+    MW_EACH_CONTEXT (other)
+        if (other == context || !context)
+            mw_gate_drain(other);
+
+    CUresult status = mw_driver_call(call);
+    if (status != CUDA_SUCCESS) {
+        mw_bypass--;
+    } else if (context) {
+        mw_gate_note_captured(context);
+        context->reasons.open_captures++;
+    }
+    return status;
+}
+
+void mw_gate_end_capture(struct mw_context *context)
+{
+    unsigned open = context ? context->reasons.open_captures : 0;
+
+    while (open && !atomic_compare_exchange_weak(&context->reasons.open_captures, &open, open - 1))
+        continue;
+    if (open)
+        mw_bypass--;
+}
+
+void mw_gate_note_captured(struct mw_context *context)
+{
+    context->reasons.captured = true;
+}
+
+void mw_gate_note_non_blocking_stream(struct mw_gate *gate)
+{
+    gate->has_non_blocking_streams = true;
 }
 
 static bool event_shows_idle(const struct mw_context *context)
@@ -78,7 +116,7 @@ static bool event_shows_idle(const struct mw_context *context)
  * streams; for the others, only a wait that came after the last launch does. */
 static bool streams_show_idle(const struct mw_context *context)
 {
-    return (!context->has_non_blocking_streams ||
+    return (!context->gate.has_non_blocking_streams ||
             context->gate.launches == context->gate.launches_awaited) &&
            MW_DRIVER(cuStreamQuery)(CU_STREAM_LEGACY) == CUDA_SUCCESS;
 }
@@ -101,7 +139,7 @@ bool mw_gate_begin_own_quiet(struct mw_context *context)
 
     if (atomic_exchange(&gate->quiet, true))
         return false;
-    if (!(mw_bypass & MW_BYPASS_CAPTURES) && !context->failing && !gate->closing &&
+    if (!(mw_bypass & MW_BYPASS_CAPTURES) && !context->reasons.failing && !gate->closing &&
         !gate->launching && is_idle(context))
         return true;
     mw_gate_end_quiet(context);
@@ -110,11 +148,12 @@ bool mw_gate_begin_own_quiet(struct mw_context *context)
 
 bool mw_gate_begin_quiet(struct mw_context *context)
 {
-    return !context->linked && mw_gate_begin_own_quiet(context);
+    return !context->reasons.linked && mw_gate_begin_own_quiet(context);
 }
 
 void mw_gate_end_quiet(struct mw_context *context)
 {
+    MW_DEBUG_CHECK(context->gate.quiet);
     context->gate.quiet = false;
 }
 
@@ -144,5 +183,6 @@ void mw_gate_begin_closing(struct mw_gate *gate)
 
 void mw_gate_end_closing(struct mw_gate *gate)
 {
+    MW_CHECK(gate->closing);
     gate->closing--;
 }

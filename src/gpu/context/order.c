@@ -1,7 +1,7 @@
 #include "gpu/context/order.h"
 
 #include "base/options.h"
-#include "gpu/context/context.h"
+#include "gpu/context/visit.h"
 
 bool mw_order_work(struct mw_context *current)
 {
@@ -29,7 +29,7 @@ bool mw_order_work(struct mw_context *current)
 
     mw_lock(&order->lock);
     /* A context is linked before mw_order_finish() passes the lock, so one of the two sees. */
-    bool is_ordered = !current->linked &&
+    bool is_ordered = !current->reasons.linked &&
                       MW_DRIVER(cuCtxRecordEvent)(current->handle, event) == CUDA_SUCCESS &&
                       MW_DRIVER(cuCtxWaitEvent)(current->handle, event) == CUDA_SUCCESS;
     mw_unlock(&order->lock);
@@ -46,7 +46,7 @@ bool mw_order_finish(struct mw_context *context)
     CUevent event = context->order.event;
     mw_unlock(&context->order.lock);
     mw_visit_for_memory(&visit, context);
-    CUresult status = MW_INSIST(MW_DRIVER(cuEventSynchronize)(event));
+    CUresult status = mw_rely_on(MW_DRIVER(cuEventSynchronize)(event));
     mw_visit_end(&visit);
-    return mw_note_status(status) == CUDA_SUCCESS;
+    return status == CUDA_SUCCESS;
 }

@@ -1,16 +1,7 @@
 /* --free=ordered: the device, not the caller, waits for the work that came before a free. */
 #pragma once
 
-#include "base/lock.h"
-#include "gpu/driver/driver.h"
-
-struct mw_order {
-    struct mw_lock lock; /* held across the record and the wait, neither of which blocks */
-    _Atomic(CUevent) event;
-    atomic_bool is_impossible; /* the driver is too old */
-};
-
-struct mw_context;
+#include "gpu/context/context.h"
 
 /* Makes all later work of the current context follow what it has queued. False if the caller must
  * wait instead. Call it only as a settle, like mw_gate_settle(), and not under capture. */

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "base/compiler.h"
+#include "base/lock.h"
 #include "gpu/driver/abi.h"
 
 enum { MW_NEWEST_KNOWN_VERSION = 13000 };
@@ -37,20 +37,13 @@ static inline void *mw_driver_entry(enum mw_entry_id id)
 {
     void *function = atomic_load_explicit(&mw_driver_slots[id], memory_order_relaxed);
 
+    MW_DEBUG_CHECK(mw_holds_only_locks_above(MW_RANK_SPANS_DRIVER - 1));
     return MW_LIKELY(function) ? function : mw_driver_find_or_fail(id);
 }
 
 /* The driver's function behind a typed hook, and one that memweir calls on its own behalf. */
 #define MW_REAL(symbol) ((__typeof__(&(symbol)))mw_driver_entry(MW_ID_##symbol))
 #define MW_DRIVER(symbol) ((MW_TYPE(symbol) *)mw_driver_entry(MW_ID_##symbol))
-
-/* For a call of memweir's own that has no safe way to fail: it puts the thread's state back, or
- * tells which block a pointer is in. INVALID_VALUE is an answer; any other error is tried again. */
-#define MW_INSIST(call)                                                                 \
-    __extension__({                                                                     \
-        CUresult first_ = (call);                                                       \
-        first_ == CUDA_SUCCESS || first_ == CUDA_ERROR_INVALID_VALUE ? first_ : (call); \
-    })
 
 /* An intercepted call whose arguments all fit in integer registers or stack words. */
 enum { MW_MOST_ARGUMENTS = 11 };
@@ -63,6 +56,12 @@ CUresult mw_driver_call(const struct mw_call *call);
 
 /* Whether the entry point reads stream 0 as the per-thread stream. */
 bool mw_entry_is_per_thread(enum mw_entry_id id);
+
+/* A stream argument of the call, with the per-thread meaning of 0 spelt out. */
+static inline CUstream mw_stream_meant(const struct mw_call *call, uintptr_t stream)
+{
+    return !stream && mw_entry_is_per_thread(call->id) ? CU_STREAM_PER_THREAD : (CUstream)stream;
+}
 
 /* Forgets entry points whose library has been unloaded. True if the driver was one of them. */
 bool mw_driver_forget_unloaded(void);

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "base/compiler.h"
 #include "base/loader.h"
 #include "base/system.h"
-#include "journal/own.h"
 
 const struct mw_nvml_process *mw_nvml_listed(const struct mw_nvml_query *query, unsigned pid)
 {
@@ -56,7 +56,7 @@ static void answer(struct mw_nvml_query *query, void *library)
     int (*measure)(void *, struct mw_nvml_memory *) = function(library, "nvmlDeviceGetMemoryInfo");
     void *card;
 
-    if (!find || !measure || find(mw_own_record()->devices[query->card->slot].uuid, &card))
+    if (!find || !measure || find(query->uuid, &card))
         return;
     query->has_memory = measure(card, &query->memory) == 0;
     query->has_processes =
@@ -82,11 +82,11 @@ static void *run(void *data)
     return NULL;
 }
 
-void mw_nvml_ask(struct mw_nvml_query *query, const struct mw_card *card)
+void mw_nvml_ask(struct mw_nvml_query *query, const char *uuid)
 {
     if (atomic_exchange(&query->asking, true))
         return;
-    query->card = card;
+    query->uuid = uuid;
     query->has_memory = query->has_processes = false;
     query->count = 0;
     if (!mw_start_thread(run, query, "memweir-nvml"))

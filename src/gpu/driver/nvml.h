@@ -2,7 +2,9 @@
  * only when needed, and each query has a thread of its own. */
 #pragma once
 
-#include "gpu/card/card.h"
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 enum { MW_MOST_NVML_PROCESSES = 256 };
 
@@ -19,7 +21,7 @@ struct mw_nvml_process {
 /* Starts zeroed, is never freed, and has one user. The thread owns it while `asking` is set. */
 struct mw_nvml_query {
     atomic_bool asking;
-    const struct mw_card *card;
+    const char *uuid; /* of the GPU; never freed either */
     bool has_memory, has_processes;
     struct mw_nvml_memory memory;
     unsigned count;
@@ -27,7 +29,7 @@ struct mw_nvml_query {
 };
 
 /* Returns at once, and does nothing if the last query is still under way. */
-void mw_nvml_ask(struct mw_nvml_query *query, const struct mw_card *card);
+void mw_nvml_ask(struct mw_nvml_query *query, const char *uuid);
 
 /* False if it is under way even after that long. */
 bool mw_nvml_await(const struct mw_nvml_query *query, uint64_t ms);

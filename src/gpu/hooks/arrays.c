@@ -1,7 +1,6 @@
 /* Arrays are counted by the size of their elements. Their padding is the driver's secret. */
-#include "gpu/cache/pressure.h"
-#include "gpu/card/outside.h"
 #include "gpu/hooks/handlers.h"
+#include "gpu/request/call.h"
 
 /* Packed and compressed formats count as one byte a channel. */
 static uint64_t channel_size(int format)
@@ -13,19 +12,19 @@ static uint64_t channel_size(int format)
     return format == UINT16 || format == INT16 || format == HALF ? 2 : 1;
 }
 
-static uint64_t size_of(const struct mw_call *call)
+static uint64_t size_of(enum mw_entry_id id, const void *descriptor, unsigned levels)
 {
     enum { LARGEST_EXTENT = 1 << 20, MOST_CHANNELS = 4 };
     CUDA_ARRAY3D_DESCRIPTOR shape;
 
-    if (!call->arguments[1])
+    if (!descriptor)
         return MW_UNKNOWN_SIZE;
-    if (call->id == MW_ID_cuArrayCreate_v2) {
-        const CUDA_ARRAY_DESCRIPTOR *flat = (const CUDA_ARRAY_DESCRIPTOR *)call->arguments[1];
+    if (id == MW_ID_cuArrayCreate_v2) {
+        const CUDA_ARRAY_DESCRIPTOR *flat = descriptor;
         shape = (CUDA_ARRAY3D_DESCRIPTOR){flat->Width,  flat->Height,      0,
                                           flat->Format, flat->NumChannels, 0};
     } else {
-        shape = *(const CUDA_ARRAY3D_DESCRIPTOR *)call->arguments[1];
+        shape = *(const CUDA_ARRAY3D_DESCRIPTOR *)descriptor;
     }
     /* The driver refuses such shapes, and these flags mean an array that comes without memory. */
     if ((shape.Width | shape.Height | shape.Depth) >= LARGEST_EXTENT ||
@@ -34,16 +33,23 @@ static uint64_t size_of(const struct mw_call *call)
         return MW_UNKNOWN_SIZE;
     uint64_t size = shape.Width * mw_max(shape.Height, 1) * mw_max(shape.Depth, 1) *
                     shape.NumChannels * channel_size(shape.Format);
-    bool has_levels = call->id == MW_ID_cuMipmappedArrayCreate && (unsigned)call->arguments[2] > 1;
+    bool has_levels = id == MW_ID_cuMipmappedArrayCreate && levels > 1;
     return has_levels ? size + size / (shape.Depth ? 7 : 3) : size;
 }
 
 CUresult mw_on_array_create(struct mw_call *call)
 {
-    return mw_outside_alloc(call, MW_CURRENT_DEVICE, size_of(call), MW_ARRAY);
+    const uint64_t *out = (uint64_t *)call->arguments[0];
+    const void *descriptor = (void *)call->arguments[1];
+    unsigned levels = (unsigned)call->arguments[2];
+
+    return mw_outside_alloc(call, out, MW_CURRENT_DEVICE, size_of(call->id, descriptor, levels),
+                            MW_ARRAY);
 }
 
 CUresult mw_on_array_destroy(struct mw_call *call)
 {
-    return mw_note_status(mw_outside_free(call));
+    uint64_t array = call->arguments[0];
+
+    return mw_note_status(mw_outside_free(call, array));
 }

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "base/signals.h"
 #include "gpu/cache/pressure.h"
+#include "gpu/context/gate.h"
 #include "gpu/hooks/runtime.h"
 #include "gpu/request/device.h"
 #include "gpu/watch/failure.h"
@@ -14,7 +15,7 @@ static void after_fork(void)
 {
     /* The child of a process that has used CUDA cannot, and any of our locks may be held. */
     if (mw_first_context() || mw_next_card(NULL))
-        mw_bypass |= MW_BYPASS_UNTRACKED;
+        mw_stop_tracking();
     mw_contexts_after_fork();
     mw_signals_after_fork();
 }
@@ -22,7 +23,7 @@ static void after_fork(void)
 void mw_gpu_start(void)
 {
     if (mw_config.arena == MW_ARENA_OFF)
-        mw_bypass |= MW_BYPASS_FOR_GOOD;
+        mw_stop_caching("--arena=off");
     mw_device_start();
     pthread_atfork(NULL, NULL, after_fork);
 }
@@ -39,7 +40,7 @@ void mw_gpu_after_dlclose(void)
     mw_runtime_forget_callers();
     /* The contexts went with the driver, and a new one may reuse their handles. */
     if (mw_driver_forget_unloaded() && mw_first_context())
-        mw_bypass |= MW_BYPASS_UNTRACKED;
+        mw_stop_tracking();
 }
 
 /* Holds each context from this one on quiet, and then empties the cache: that adds no wait. */
@@ -62,28 +63,14 @@ void mw_gpu_stop_caching(void)
 {
     MW_KEEP_ERRNO;
 
-    mw_bypass |= MW_BYPASS_FOR_GOOD;
+    mw_stop_caching("a library was opened with RTLD_DEEPBIND");
     MW_EACH_CONTEXT (context) {
         mw_arena_set_cache_limit(mw_device_arena(context), 0);
-        if (context->packed)
-            mw_packed_set_cache_limit(context->packed, 0);
+        if (context->arenas.packed)
+            mw_packed_set_cache_limit(context->arenas.packed, 0);
     }
     if (mw_gpu_stats(MW_EVERY_DEVICE).cached || mw_gpu_stats(MW_PINNED_HOST).cached)
         release_if_all_are_quiet(mw_first_context());
-}
-
-struct mw_arena_stats mw_gpu_stats(int device)
-{
-    struct mw_arena_stats sum = {0};
-
-    MW_EACH_CONTEXT (context) {
-        for (int pool = 0; pool < MW_ARENA_SLOTS; pool++) {
-            struct mw_arena *arena = mw_arena_on(context, pool, device);
-            if (arena)
-                mw_add_stats(&sum, pool ? mw_arena_stats(arena) : mw_device_stats(context));
-        }
-    }
-    return sum;
 }
 
 static bool describe(struct mw_text *text, int device)
@@ -118,5 +105,7 @@ bool mw_gpu_describe_stats(struct mw_text *text)
     for (int device = 0; device <= last_device; device++)
         any |= describe(text, device);
     any |= describe(text, MW_PINNED_HOST);
+    if (any && mw_why_not_caching())
+        mw_text_add(text, "GPU cache off: %s\n", mw_why_not_caching());
     return any;
 }

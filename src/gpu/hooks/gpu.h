@@ -1,7 +1,8 @@
 /* What the rest of the library tells the GPU side, and asks of it. */
 #pragma once
 
-#include "arena/arena.h"
+#include <stdbool.h>
+
 #include "base/text.h"
 
 void mw_gpu_start(void);
@@ -13,10 +14,6 @@ void mw_gpu_after_dlclose(void);
 
 /* Code is about to be loaded whose driver calls no hook will see. */
 void mw_gpu_stop_caching(void);
-
-/* Totals over a device's contexts, past and present. Also takes MW_EVERY_DEVICE or
- * MW_PINNED_HOST. */
-struct mw_arena_stats mw_gpu_stats(int device);
 
 /* Adds the lines of --stats. Returns false if this process has allocated nothing through CUDA. */
 bool mw_gpu_describe_stats(struct mw_text *text);

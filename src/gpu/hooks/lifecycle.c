@@ -1,8 +1,9 @@
 /* Contexts begin and end. When one ends the driver frees its blocks, cached ones too. */
-#include "gpu/cache/pressure.h"
-#include "gpu/card/outside.h"
 #include "gpu/card/reserve.h"
+#include "gpu/context/gate.h"
 #include "gpu/hooks/handlers.h"
+#include "gpu/request/call.h"
+#include "gpu/request/enter.h"
 #include "gpu/request/spill.h"
 
 enum ending { DESTROY, DETACH, RELEASE, RESET };
@@ -22,8 +23,8 @@ enum { MOST_WATCHED = 32 };
 
 static bool read_buffer_id(CUdeviceptr pointer, unsigned long long *id)
 {
-    return pointer && MW_INSIST(MW_REAL(cuPointerGetAttribute)(id, CU_POINTER_ATTRIBUTE_BUFFER_ID,
-                                                               pointer)) == CUDA_SUCCESS;
+    return pointer && mw_rely_on(MW_REAL(cuPointerGetAttribute)(id, CU_POINTER_ATTRIBUTE_BUFFER_ID,
+                                                                pointer)) == CUDA_SUCCESS;
 }
 
 static struct watched watch(struct mw_context *context)
@@ -31,13 +32,13 @@ static struct watched watch(struct mw_context *context)
     struct watched watched = {.context = context};
 
     mw_gate_begin_closing(&context->gate);
-    if (context->packed)
-        mw_packed_await_paging(context->packed);
-    for (int pool = 0; pool < MW_ARENA_SLOTS; pool++) {
-        watched.arenas[pool] = context->slots[pool].arena;
-        uint64_t address = watched.arenas[pool] ? mw_arena_freeze(watched.arenas[pool]) : 0;
+    if (context->arenas.packed)
+        mw_packed_await_paging(context->arenas.packed);
+    for (int slot = 0; slot < MW_ARENA_SLOTS; slot++) {
+        watched.arenas[slot] = context->arenas.slots[slot].arena;
+        uint64_t address = watched.arenas[slot] ? mw_arena_freeze(watched.arenas[slot]) : 0;
         /* An idle block is the better witness: another thread may free a live one meanwhile. */
-        if (address && (!watched.witness || mw_arena_stats(watched.arenas[pool]).cached))
+        if (address && (!watched.witness || mw_arena_stats(watched.arenas[slot]).cached))
             watched.witness = address;
     }
     watched.has_witness = read_buffer_id(watched.witness, &watched.witness_id);
@@ -56,26 +57,17 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
     int active;
 
     if (succeeded && ending == RELEASE &&
-        MW_INSIST(MW_DRIVER(cuDevicePrimaryCtxGetState)(context->device, &(unsigned){0},
-                                                        &active)) == CUDA_SUCCESS)
+        mw_rely_on(MW_DRIVER(cuDevicePrimaryCtxGetState)(context->device, &(unsigned){0},
+                                                         &active)) == CUDA_SUCCESS)
         gone = ended = !active;
     /* Mapped memory can be no witness, so for the packed arena attachments are counted. */
-    if (succeeded && ending == DETACH && context->attachments)
-        context->attachments--;
-    else if (succeeded && ending == DETACH && context->created)
-        ended = true;
+    if (succeeded && ending == DETACH)
+        ended = mw_context_detach(context);
     if (watched->has_witness && !(ended && ending == DESTROY))
         gone = !read_buffer_id(watched->witness, &id) || id != watched->witness_id;
 
-    if (ended && gone) {
-        context->order.event = NULL;
-        context->user_devices = context->granted_devices = context->reachable_from = 0;
-        context->attachments = 0;
-        /* The driver leaves mapped memory alone when a context ends. */
-        if (context->packed)
-            mw_packed_wipe(context->packed);
+    if (ended && gone)
         mw_context_retire(context);
-    }
     if (gone)
         mw_evictions++;
     if (succeeded)
@@ -84,17 +76,18 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
         mw_outside_forget(context);
         mw_reserve_forget(context);
     }
-    for (int pool = 0; pool < MW_ARENA_SLOTS; pool++)
-        if (watched->arenas[pool])
-            mw_arena_thaw(watched->arenas[pool], gone);
+    for (int slot = 0; slot < MW_ARENA_SLOTS; slot++)
+        if (watched->arenas[slot])
+            mw_arena_thaw(watched->arenas[slot], gone);
     mw_gate_end_closing(&context->gate);
+    MW_DEBUG_WALK(mw_device_verify(context));
     if (gone)
         mw_reserve_balance(context->card);
 }
 
-static CUresult end_context(struct mw_call *call, enum ending ending)
+static CUresult end_context(struct mw_call *call, CUcontext handle, enum ending ending)
 {
-    struct mw_context *context = mw_context_find((CUcontext)call->arguments[0]);
+    struct mw_context *context = mw_context_find(handle);
 
     if (!context)
         return mw_driver_call(call);
@@ -116,7 +109,7 @@ static CUresult end_primary(struct mw_call *call, int device, enum ending ending
         if (count < MOST_WATCHED)
             watched[count++] = watch(context);
         else
-            mw_bypass |= MW_BYPASS_UNTRACKED;
+            mw_stop_tracking();
     }
     CUresult status = mw_driver_call(call);
     while (count)
@@ -126,44 +119,52 @@ static CUresult end_primary(struct mw_call *call, int device, enum ending ending
 
 CUresult mw_on_context_destroy(struct mw_call *call)
 {
-    return end_context(call, DESTROY);
+    CUcontext handle = (CUcontext)call->arguments[0];
+
+    return end_context(call, handle, DESTROY);
 }
 
 CUresult mw_on_context_attach(struct mw_call *call)
 {
+    const CUcontext *out = (CUcontext *)call->arguments[0];
     CUresult status = mw_driver_call(call);
-    struct mw_context *context =
-        status == CUDA_SUCCESS ? mw_context_for(*(CUcontext *)call->arguments[0]) : NULL;
 
-    if (context)
-        context->attachments++;
+    if (status == CUDA_SUCCESS)
+        mw_context_attach(mw_enter_context(*out));
     return status;
 }
 
 CUresult mw_on_context_detach(struct mw_call *call)
 {
-    return end_context(call, DETACH);
+    CUcontext handle = (CUcontext)call->arguments[0];
+
+    return end_context(call, handle, DETACH);
 }
 
 CUresult mw_on_primary_release(struct mw_call *call)
 {
-    return end_primary(call, (int)call->arguments[0], RELEASE);
+    int device = (int)call->arguments[0];
+
+    return end_primary(call, device, RELEASE);
 }
 
 CUresult mw_on_primary_reset(struct mw_call *call)
 {
-    return end_primary(call, (int)call->arguments[0], RESET);
+    int device = (int)call->arguments[0];
+
+    return end_primary(call, device, RESET);
 }
 
 CUresult mw_on_context_create(struct mw_call *call)
 {
     int device_at = call->id == MW_ID_cuCtxCreate_v2 ? 2 : call->id == MW_ID_cuCtxCreate_v3 ? 4 : 3;
+    const CUcontext *out = (CUcontext *)call->arguments[0];
     int device = (int)call->arguments[device_at];
     CUresult status = mw_call_with_retry(call, device, MW_UNKNOWN_SIZE);
 
     if (status != CUDA_SUCCESS)
         return status;
-    CUcontext handle = *(CUcontext *)call->arguments[0];
+    CUcontext handle = *out;
     struct mw_context *context = mw_context_find(handle);
     if (context) {
         /* The handle's last owner has ended. The thread that ended it may not be done yet. */
@@ -174,32 +175,29 @@ CUresult mw_on_context_create(struct mw_call *call)
             unwatch(&watched, DESTROY, CUDA_SUCCESS);
         }
     }
-    context = mw_context_register(handle, device);
-    if (context)
-        context->created = true;
+    mw_context_note_origin(mw_enter_context_on(handle, device), true);
     return status;
 }
 
 CUresult mw_on_primary_retain(struct mw_call *call)
 {
+    const CUcontext *out = (CUcontext *)call->arguments[0];
     int device = (int)call->arguments[1];
     CUresult status = mw_call_with_retry(call, device, MW_UNKNOWN_SIZE);
 
-    if (status == CUDA_SUCCESS) {
-        struct mw_context *context = mw_context_register(*(CUcontext *)call->arguments[0], device);
-        if (context)
-            context->created = false;
-    }
+    if (status == CUDA_SUCCESS)
+        mw_context_note_origin(mw_enter_context_on(*out, device), false);
     return status;
 }
 
 /* A green context shares the primary one's memory, but a wait on it covers only its own work. */
 CUresult mw_on_green_context_create(struct mw_call *call)
 {
-    CUresult status = mw_call_with_retry(call, (int)call->arguments[2], MW_UNKNOWN_SIZE);
+    int device = (int)call->arguments[2];
+    CUresult status = mw_call_with_retry(call, device, MW_UNKNOWN_SIZE);
 
     if (status == CUDA_SUCCESS)
-        mw_bypass |= MW_BYPASS_FOR_GOOD;
+        mw_stop_caching("the program made a green context");
     return status;
 }
 

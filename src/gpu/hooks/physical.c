@@ -1,8 +1,7 @@
 /* Memory from cuMemCreate, as expandable segments and NCCL use it. The driver gets it back only
  * when its last handle and its last mapping are gone, so both are followed. */
-#include "gpu/cache/pressure.h"
-#include "gpu/card/outside.h"
 #include "gpu/hooks/handlers.h"
+#include "gpu/request/call.h"
 #include "gpu/request/rescue.h"
 
 struct memory {
@@ -19,13 +18,14 @@ struct reference {
 };
 
 /* Guards the tables, and comes before the lock of outside.c. */
-static struct mw_lock lock;
+static struct mw_lock lock = {.rank = MW_RANK_TABLES};
 static struct mw_table memories = {.record_size = sizeof(struct memory)};
 static struct mw_table handles = {.record_size = sizeof(struct reference)};
 static struct mw_table mappings = {.record_size = sizeof(struct reference)};
 
 static void unreference(struct memory *memory)
 {
+    MW_CHECK(memory->references);
     if (--memory->references)
         return;
     mw_outside_drop(memory->card, memory->node.key);
@@ -47,50 +47,55 @@ static void refer(struct mw_table *table, uint64_t key, struct memory *memory, u
 CUresult mw_on_physical_alloc(struct mw_call *call)
 {
     static _Atomic(uint64_t) serial;
+    const uint64_t *out = (uint64_t *)call->arguments[0];
+    size_t size = call->arguments[1];
     const CUmemAllocationProp *properties = (const CUmemAllocationProp *)call->arguments[2];
-    int device = properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE
-                     ? properties->location.id
-                     : MW_PINNED_HOST;
-    CUresult status = mw_call_with_retry(call, device, call->arguments[1]);
-    struct mw_card *card = status == CUDA_SUCCESS ? mw_card_of(device) : NULL;
-
-    if (!card)
-        return status;
+    int device = properties ? mw_device_at(properties->location) : MW_PINNED_HOST;
     uint64_t key = serial++ * 2 + 1;
-    mw_outside_add(card, key, call->arguments[1], MW_PHYSICAL);
+    CUresult status = mw_outside_alloc(call, &key, device, size, MW_PHYSICAL);
+    struct mw_card *card = mw_card_find(device);
+
+    if (status != CUDA_SUCCESS || !card)
+        return status;
     mw_lock(&lock);
     struct memory *memory = mw_table_add(&memories, key);
     if (memory) {
         memory->card = card;
-        refer(&handles, *(uint64_t *)call->arguments[0], memory, 1);
+        refer(&handles, *out, memory, 1);
     }
     mw_unlock(&lock);
     return status;
 }
 
-CUresult mw_on_physical_retain(struct mw_call *call)
+CUresult mw_on_retain_handle(struct mw_call *call)
 {
-    CUresult status = mw_driver_call(call);
+    const uint64_t *out = (uint64_t *)call->arguments[0];
+    CUdeviceptr address = call->arguments[1];
 
+    /* Libraries take a handle to mean that the memory is theirs to map, one page at least. */
+    if (mw_packed_owner(address))
+        call->arguments[1] = MW_UNALLOCATED;
+    CUresult status = mw_driver_call(call);
     if (status != CUDA_SUCCESS || !mw_gpu_is_tracked())
         return status;
-    uint64_t handle = *(uint64_t *)call->arguments[0];
     mw_lock(&lock);
-    struct reference *known = mw_table_find(&handles, handle);
-    if (known || (known = mw_table_find(&mappings, call->arguments[1])))
-        refer(&handles, handle, known->memory, 1);
+    struct reference *known = mw_table_find(&handles, *out);
+    if (known || (known = mw_table_find(&mappings, address)))
+        refer(&handles, *out, known->memory, 1);
     mw_unlock(&lock);
     return status;
 }
 
 CUresult mw_on_physical_release(struct mw_call *call)
 {
+    uint64_t number = call->arguments[0];
+
     if (!mw_gpu_is_tracked())
         return mw_driver_call(call);
 
     /* The handle goes first, because another thread may be given its number at once. */
     mw_lock(&lock);
-    struct reference *handle = mw_table_find(&handles, call->arguments[0]);
+    struct reference *handle = mw_table_find(&handles, number);
     struct memory *memory = handle ? handle->memory : NULL;
     if (handle && --handle->extent == 0)
         mw_table_remove(&handles, handle);
@@ -100,7 +105,7 @@ CUresult mw_on_physical_release(struct mw_call *call)
     if (memory) {
         mw_lock(&lock);
         if (status != CUDA_SUCCESS)
-            refer(&handles, call->arguments[0], memory, 1);
+            refer(&handles, number, memory, 1);
         unreference(memory);
         mw_unlock(&lock);
     }
@@ -109,28 +114,29 @@ CUresult mw_on_physical_release(struct mw_call *call)
 
 CUresult mw_on_map(struct mw_call *call)
 {
+    uint64_t address = call->arguments[0], size = call->arguments[1], number = call->arguments[3];
     CUresult status = mw_retried(call);
 
     mw_thread_was_refused = false;
     if (status != CUDA_SUCCESS || !mw_gpu_is_tracked())
         return status;
     mw_lock(&lock);
-    struct reference *handle = mw_table_find(&handles, call->arguments[3]);
+    struct reference *handle = mw_table_find(&handles, number);
     if (handle)
-        refer(&mappings, call->arguments[0], handle->memory, call->arguments[1]);
+        refer(&mappings, address, handle->memory, size);
     mw_unlock(&lock);
     return status;
 }
 
 CUresult mw_on_unmap(struct mw_call *call)
 {
+    uint64_t address = call->arguments[0], size = call->arguments[1];
     CUresult status = mw_driver_call(call);
-    uint64_t end = call->arguments[0] + call->arguments[1];
 
     if (status != CUDA_SUCCESS || !mw_gpu_is_tracked())
         return status;
     mw_lock(&lock);
-    for (uint64_t at = call->arguments[0]; at < end;) {
+    for (uint64_t at = address; at < address + size;) {
         struct reference *mapping = mw_table_find(&mappings, at);
         at += mapping ? mapping->extent : MW_DEVICE_PAGE;
         if (mapping) {

@@ -1,6 +1,7 @@
 #include "gpu/hooks/pointers.h"
 
-#include "gpu/cache/mapping.h"
+#include "gpu/context/arenas.h"
+#include "gpu/context/order.h"
 
 struct located {
     CUdeviceptr pointer;      /* MW_UNALLOCATED if the program has no memory there */
@@ -13,8 +14,8 @@ struct located {
 static bool locate_from(CUdeviceptr base, struct located *found)
 {
     MW_EACH_CONTEXT (context) {
-        for (int pool = 0; pool < MW_ARENA_SLOTS; pool++) {
-            struct mw_arena *arena = context->slots[pool].arena;
+        for (int slot = 0; slot < MW_ARENA_SLOTS; slot++) {
+            struct mw_arena *arena = context->arenas.slots[slot].arena;
             enum mw_ownership ownership =
                 arena ? mw_arena_find(arena, base, &found->requested) : MW_NOT_OURS;
             if (ownership == MW_NOT_OURS)
@@ -39,14 +40,14 @@ static struct located locate(CUdeviceptr pointer)
     struct mw_placement block;
     CUdeviceptr base = 0;
 
-    if (owner && mw_packed_find(owner->packed, pointer, &block))
+    if (owner && mw_packed_find(owner->arenas.packed, pointer, &block))
         return (struct located){pointer, owner, NULL, block.start, block.requested, block.serial};
     if (owner)
         return (struct located){.pointer = MW_UNALLOCATED};
     /* Every block is a whole allocation, so the driver can name the start of an interior one. */
     if (mw_first_context() && !locate_from(pointer, &found) &&
-        MW_INSIST(MW_REAL(cuPointerGetAttribute)(&base, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                                                 pointer)) == CUDA_SUCCESS &&
+        mw_rely_on(MW_REAL(cuPointerGetAttribute)(&base, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                                  pointer)) == CUDA_SUCCESS &&
         base != pointer)
         locate_from(base, &found);
     return found;

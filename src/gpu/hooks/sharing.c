@@ -3,37 +3,24 @@
 #include "base/message.h"
 #include "gpu/cache/mapping.h"
 #include "gpu/cache/pressure.h"
+#include "gpu/context/peers.h"
 #include "gpu/hooks/handlers.h"
 #include "gpu/hooks/pointers.h"
-
-static CUresult call_exposing(struct mw_call *call, int pointer_at)
-{
-    call->arguments[pointer_at] = mw_pointer_expose(call->arguments[pointer_at]);
-    return mw_retried(call);
-}
+#include "gpu/request/enter.h"
 
 CUresult mw_on_ipc_export(struct mw_call *call)
 {
     static atomic_bool has_said;
-    struct mw_context *owner = mw_packed_owner(call->arguments[1]);
+    CUdeviceptr pointer = call->arguments[1];
+    struct mw_context *owner = mw_packed_owner(pointer);
 
-    if (!owner)
-        return call_exposing(call, 1);
-    if (mw_packed_find(owner->packed, call->arguments[1], &(struct mw_placement){0}) &&
+    if (owner && mw_packed_find(owner->arenas.packed, pointer, &(struct mw_placement){0}) &&
         !atomic_exchange(&has_said, true))
         mw_say("packed GPU memory cannot be shared by cudaIpcGetMemHandle. Run with "
                "--arena=blocks.");
     /* A handle would stand for the whole page or range, so the driver must never make one. */
-    call->arguments[1] = MW_UNALLOCATED;
+    call->arguments[1] = owner ? MW_UNALLOCATED : mw_pointer_expose(pointer);
     return mw_retried(call);
-}
-
-/* Libraries take a handle to mean that the memory is theirs to map, one page at least. */
-CUresult mw_on_retain_handle(struct mw_call *call)
-{
-    if (mw_packed_owner(call->arguments[1]))
-        call->arguments[1] = MW_UNALLOCATED;
-    return mw_on_physical_retain(call);
 }
 
 CUresult mw_on_range_export(struct mw_call *call)
@@ -54,21 +41,22 @@ CUresult mw_on_range_export(struct mw_call *call)
 
 CUresult mw_on_set_attribute(struct mw_call *call)
 {
-    return call_exposing(call, 2);
+    CUdeviceptr pointer = call->arguments[2];
+
+    call->arguments[2] = mw_pointer_expose(pointer);
+    return mw_retried(call);
 }
 
 CUresult mw_on_enable_peer(struct mw_call *call)
 {
+    CUcontext peer = (CUcontext)call->arguments[0];
     CUresult status = mw_retried(call);
 
     /* Opening an IPC handle may have enabled it. */
     if (status != CUDA_SUCCESS && status != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)
         return status;
-    struct mw_context *user = mw_current_context();
-    struct mw_context *owner = mw_context_for((CUcontext)call->arguments[0]);
-    /* Without its device there could be no grant, so a failed query is repeated. */
-    if (!user)
-        user = mw_current_context();
+    struct mw_context *user = mw_enter_current();
+    struct mw_context *owner = mw_enter_context(peer);
     mw_context_link(owner, user);
     CUresult granted = owner && user ? mw_packed_grant(owner, user->device) : CUDA_SUCCESS;
     return granted == CUDA_SUCCESS ? status : granted;
@@ -112,7 +100,7 @@ static void link_owner(struct copy *copy, int side, CUdeviceptr pointer)
     else if (MW_REAL(cuPointerGetAttributes)(2, attributes, (void *[]){&handle, &type}, pointer) ==
                  CUDA_SUCCESS &&
              type == CU_MEMORYTYPE_DEVICE && handle)
-        owner = mw_context_for(handle);
+        owner = mw_enter_context(handle);
     else
         return;
     copy->owners[side] = owner;
@@ -123,7 +111,7 @@ static void link_owner(struct copy *copy, int side, CUdeviceptr pointer)
 static struct copy link_owners(CUdeviceptr destination, CUdeviceptr source)
 {
     const struct mw_context *first = mw_first_context();
-    struct copy copy = {.current = first && first->next ? mw_current_context() : NULL};
+    struct copy copy = {.current = first && first->next ? mw_enter_current() : NULL};
 
     if (copy.current) {
         link_owner(&copy, 0, destination);
@@ -140,7 +128,7 @@ static void grant_to_copier(const struct copy *copy)
         struct mw_context *owner = copy->owners[side];
         int can = 0;
         if (owner && owner->device != copy->current->device)
-            MW_INSIST(MW_DRIVER(cuDeviceCanAccessPeer)(&can, copy->current->device, owner->device));
+            MW_DRIVER(cuDeviceCanAccessPeer)(&can, copy->current->device, owner->device);
         if (can)
             mw_packed_grant(owner, copy->current->device);
     }
@@ -166,13 +154,14 @@ static enum mw_entry_id peer_form_of(enum mw_entry_id id)
 /* Mapped memory of another device can be copied only by the peer form, or with a grant. */
 CUresult mw_on_copy(struct mw_call *call)
 {
-    const uintptr_t *given = call->arguments;
-    struct copy copy = link_owners(given[0], given[1]);
+    uintptr_t destination = call->arguments[0], source = call->arguments[1];
+    uintptr_t size = call->arguments[2], stream = call->arguments[3];
+    struct copy copy = link_owners(destination, source);
 
     if (copy.crosses && copy.owners[0] && copy.owners[1] && !(mw_bypass & MW_BYPASS_CAPTURES)) {
         struct mw_call peer = {peer_form_of(call->id),
-                               {given[0], (uintptr_t)copy.owners[0]->handle, given[1],
-                                (uintptr_t)copy.owners[1]->handle, given[2], given[3]}};
+                               {destination, (uintptr_t)copy.owners[0]->handle, source,
+                                (uintptr_t)copy.owners[1]->handle, size, stream}};
         return mw_note_status(mw_driver_call(&peer));
     }
     grant_to_copier(&copy);
@@ -181,7 +170,9 @@ CUresult mw_on_copy(struct mw_call *call)
 
 CUresult mw_on_peer_copy(struct mw_call *call)
 {
-    link_owners(call->arguments[0], call->arguments[2]);
+    CUdeviceptr destination = call->arguments[0], source = call->arguments[2];
+
+    link_owners(destination, source);
     return mw_note_status(mw_driver_call(call));
 }
 

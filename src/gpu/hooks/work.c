@@ -1,18 +1,20 @@
 /* Launches and waits. memweir watches them to know when an eviction cannot block, and to see a
  * sticky error as soon as the program does. */
-#include "gpu/cache/pressure.h"
-#include "gpu/card/card.h"
+#include "gpu/context/gate.h"
 #include "gpu/hooks/handlers.h"
+#include "gpu/request/call.h"
+#include "gpu/request/enter.h"
+#include "gpu/watch/history.h"
 
 static CUresult launch(const struct mw_call *call)
 {
-    struct mw_context *context = mw_current_context();
+    struct mw_context *context = mw_enter_current();
 
     if (!context)
         return mw_driver_call(call);
     struct mw_card *card = context->card;
-    if (card && MW_UNLIKELY(card->in_model || card->wants_survey))
-        mw_card_note_launch(card);
+    if (card && MW_UNLIKELY(mw_watch_of(card)->in_model || mw_watch_of(card)->wants_survey))
+        mw_watch_note_launch(card);
     mw_gate_begin_launch(&context->gate);
     CUresult status = mw_driver_call(call);
     mw_gate_end_launch(&context->gate);
@@ -44,10 +46,11 @@ CUresult mw_on_submit(struct mw_call *call)
 
 CUresult mw_on_stream_create(struct mw_call *call)
 {
-    struct mw_context *context = mw_current_context();
+    unsigned flags = (unsigned)call->arguments[1];
+    struct mw_context *context = mw_enter_current();
 
-    if (context && call->arguments[1] & CU_STREAM_NON_BLOCKING)
-        context->has_non_blocking_streams = true;
+    if (context && flags & CU_STREAM_NON_BLOCKING)
+        mw_gate_note_non_blocking_stream(&context->gate);
     return mw_retried(call);
 }
 
@@ -55,12 +58,12 @@ CUresult mw_on_context_wait(struct mw_call *call)
 {
     /* The argument exists in the 13.0 form only, and is zero in the call otherwise. */
     CUcontext named = (CUcontext)call->arguments[0];
-    struct mw_context *context = named ? mw_context_find(named) : mw_current_context();
+    struct mw_context *context = named ? mw_context_find(named) : mw_enter_current();
     uint64_t launches = context ? context->gate.launches : 0;
     CUresult status = mw_driver_call(call);
 
     if (context && status == CUDA_SUCCESS)
-        context->gate.launches_awaited = launches;
+        mw_gate_note_wait(context, launches);
     return mw_note_status(status);
 }
 

@@ -3,10 +3,11 @@
 #include "arena/packed_hit.h"
 #include "base/options.h"
 #include "gpu/cache/mapping.h"
-#include "gpu/cache/pressure.h"
-#include "gpu/cache/upstream.h"
+#include "gpu/card/limit.h"
 #include "gpu/card/room.h"
+#include "gpu/request/call.h"
 #include "gpu/request/device.h"
+#include "gpu/request/enter.h"
 #include "gpu/request/rescue.h"
 #include "gpu/request/spill.h"
 #include "gpu/watch/failure.h"
@@ -14,13 +15,12 @@
 MW_THREAD_LOCAL unsigned mw_thread_requests;
 
 /* The program's own call, as it made it. A block that comes of it is counted but never cached. */
-static MW_NOINLINE CUresult alloc_directly(struct mw_context *context, CUdeviceptr *out,
-                                           size_t size)
+static MW_NOINLINE CUresult alloc_directly(struct mw_context *context, struct mw_request *request,
+                                           CUdeviceptr *out, size_t size)
 {
     uint64_t epoch = context ? mw_arena_epoch(mw_device_arena(context)) : 0;
 
-    mw_thread_misses++;
-    if (context && out && !mw_begin_allocation(context->card, size))
+    if (!mw_begin_allocation(request, out ? size : 0))
         return mw_refusal();
     CUresult status = MW_REAL(cuMemAlloc_v2)(out, size);
     if (status == CUDA_SUCCESS && context && out && size - 1 < MW_LARGEST_BLOCK)
@@ -28,79 +28,78 @@ static MW_NOINLINE CUresult alloc_directly(struct mw_context *context, CUdevicep
     return status;
 }
 
-/* Uses up one of the stacks that are owed, if any is. */
-static bool is_to_be_noted(struct mw_context *context)
+CUresult mw_device_note_outcome(struct mw_context *context, struct mw_request *request,
+                                CUresult status, const CUdeviceptr *out, size_t size)
 {
-    unsigned owed = context->requests_to_note;
+    struct mw_card *card = request->card;
+    bool from_driver = request->reached_driver;
 
-    if (owed && mw_config.stacks != MW_STACKS_ALL)
-        atomic_compare_exchange_strong(&context->requests_to_note, &owed, owed - 1);
-    return owed;
-}
-
-CUresult mw_device_note_outcome(struct mw_context *context, CUresult status, const CUdeviceptr *out,
-                                size_t size, bool from_driver)
-{
-    struct mw_card *card = context ? context->card : NULL;
-
+    MW_DEBUG_WALK(mw_device_verify(context));
     if (from_driver)
-        mw_end_allocation(card);
+        mw_end_allocation(request);
     mw_thread_was_refused &= status != CUDA_SUCCESS;
     if (card && status == CUDA_ERROR_OUT_OF_MEMORY) {
-        mw_failure_note(context->device, size, "cuMemAlloc");
-    } else if (card && status == CUDA_SUCCESS && (from_driver || is_to_be_noted(context))) {
-        uint32_t site = mw_card_note_allocation(card, size, from_driver);
-        if (!context->packed || !mw_packed_label(context->packed, *out, (uint16_t)site))
+        mw_failure_note(card, size, "cuMemAlloc");
+    } else if (card && status == CUDA_SUCCESS && (from_driver || mw_context_take_stack(context))) {
+        uint32_t site = mw_note_allocation(card, size, from_driver);
+        if (!context->arenas.packed ||
+            !mw_packed_label(context->arenas.packed, *out, (uint16_t)site))
             mw_arena_label(mw_device_arena(context), *out, (uint16_t)site);
     }
     return status;
 }
 
-static CUresult alloc_in_an_arena(struct mw_context *context, CUdeviceptr *out, size_t size)
+static CUresult alloc_in_an_arena(struct mw_context *context, struct mw_request *request,
+                                  CUdeviceptr *out, size_t size)
 {
     /* A block that is placed while the context may be ending could be dropped with the rest. */
     struct mw_packed *packed = context->gate.closing ? NULL : mw_packed_for(context);
-    CUresult status = packed ? mw_packed_alloc(packed, size, out) : MW_NO_ADDRESSES;
+    CUresult status = packed ? mw_packed_alloc(packed, request, size, out) : MW_NO_ADDRESSES;
 
     /* Any other error is one that only cuMemAlloc itself can confirm. */
     if (status == CUDA_SUCCESS || status == CUDA_ERROR_OUT_OF_MEMORY)
         return status;
-    return mw_arena_alloc(mw_device_arena(context), size, out);
+    return mw_arena_alloc(mw_device_arena(context), request, size, out);
 }
 
-static CUresult alloc_on_the_card(struct mw_context *context, CUdeviceptr *out, size_t size)
+static CUresult alloc_on_the_card(struct mw_context *context, struct mw_request *request,
+                                  CUdeviceptr *out, size_t size)
 {
     struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, size);
     bool plain = context && out && size - 1 < MW_LARGEST_BLOCK;
     CUresult status;
 
+    retry.request = request;
     do {
         if (MW_LIKELY(plain && mw_context_may_serve(context)))
-            status = alloc_in_an_arena(context, out, size);
+            status = alloc_in_an_arena(context, request, out, size);
         else
-            status = alloc_directly(context, out, size);
+            status = alloc_directly(context, request, out, size);
     } while (mw_should_retry(&retry, status));
 
     /* A driver that rounds less than we do may still have room for the exact size. */
     if (MW_UNLIKELY(status == CUDA_ERROR_OUT_OF_MEMORY) && plain && size > MW_SMALL_LIMIT &&
         size != mw_rounded_size(size))
-        status = alloc_directly(context, out, size);
+        status = alloc_directly(context, request, out, size);
+    /* Others must have the room while this request waits. */
+    if (status != CUDA_SUCCESS)
+        mw_limit_end_claim(request);
     return status;
 }
 
 MW_COLD CUresult mw_device_alloc_in(struct mw_context *context, CUdeviceptr *out, size_t size)
 {
     struct mw_rescue rescue = mw_rescue_on(MW_CURRENT_DEVICE, size);
-    unsigned misses = mw_thread_misses;
+    struct mw_request request = {.card = context ? context->card : NULL};
     CUresult status;
 
     do
-        status = alloc_on_the_card(context, out, size);
+        status = alloc_on_the_card(context, &request, out, size);
     while (mw_should_wait(&rescue, status));
     if (status == CUDA_ERROR_OUT_OF_MEMORY && rescue.is_helped && context && out &&
         mw_spill_alloc(context, out, size))
         status = CUDA_SUCCESS;
-    return mw_device_note_outcome(context, status, out, size, misses != mw_thread_misses);
+    return mw_device_note_outcome(context, &request, status, out, size);
 }
 
 static CUresult alloc_by_default(CUdeviceptr *out, size_t size)
@@ -108,9 +107,9 @@ static CUresult alloc_by_default(CUdeviceptr *out, size_t size)
     MW_KEEP_ERRNO;
 
     mw_thread_requests++;
-    struct mw_context *context = mw_current_context();
+    struct mw_context *context = mw_enter_current();
     if (MW_LIKELY(context) && MW_LIKELY(out) && MW_LIKELY(size - 1 < MW_LARGEST_BLOCK) &&
-        mw_context_may_serve(context) && MW_LIKELY(!context->requests_to_note) &&
+        mw_context_may_serve(context) && MW_LIKELY(!context->reasons.stacks_owed) &&
         mw_arena_hit(mw_device_arena(context), size, out))
         return CUDA_SUCCESS;
     return mw_device_alloc_in(context, out, size);
@@ -121,10 +120,10 @@ static CUresult alloc_packed(CUdeviceptr *out, size_t size)
     MW_KEEP_ERRNO;
 
     mw_thread_requests++;
-    struct mw_context *context = mw_current_context();
-    struct mw_packed *packed = MW_LIKELY(context) ? context->packed : NULL;
+    struct mw_context *context = mw_enter_current();
+    struct mw_packed *packed = MW_LIKELY(context) ? context->arenas.packed : NULL;
     if (MW_LIKELY(packed) && MW_LIKELY(out) && MW_LIKELY(size - 1 < MW_LARGEST_BLOCK) &&
-        mw_context_may_serve(context) && MW_LIKELY(!context->requests_to_note) &&
+        mw_context_may_serve(context) && MW_LIKELY(!context->reasons.stacks_owed) &&
         MW_LIKELY(!context->gate.closing) && mw_packed_hit(packed, size, out))
         return CUDA_SUCCESS;
     return mw_device_alloc_in(context, out, size);

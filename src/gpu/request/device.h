@@ -1,8 +1,7 @@
 /* Device memory: cuMemAlloc, cuMemAllocPitch and cuMemFree. */
 #pragma once
 
-#include "arena/arena.h"
-#include "gpu/driver/driver.h"
+#include "gpu/card/card.h"
 
 /* Counts this thread's calls of mw_device_alloc(). */
 extern MW_HIDDEN MW_THREAD_LOCAL unsigned mw_thread_requests;
@@ -15,21 +14,17 @@ void mw_device_start(void);
 CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
                                unsigned element_size);
 
-/* The rest is shared by alloc.c, pitched.c, free.c and free_packed.c. */
+/* `call` is some form of cuMemFreeAsync, and `stream` is what it means by its second argument. */
+CUresult mw_device_free_async(const struct mw_call *call, CUdeviceptr pointer, CUstream stream);
 
-struct mw_context;
+/* The rest is shared by alloc.c, pitched.c, free.c and free_packed.c. */
 
 CUresult mw_device_alloc_in(struct mw_context *context, CUdeviceptr *out, size_t size);
 
 /* Passes `status` on. */
-CUresult mw_device_note_outcome(struct mw_context *context, CUresult status, const CUdeviceptr *out,
-                                size_t size, bool from_driver);
+CUresult mw_device_note_outcome(struct mw_context *context, struct mw_request *request,
+                                CUresult status, const CUdeviceptr *out, size_t size);
 
 CUresult mw_free_by_default(CUdeviceptr pointer);
 CUresult mw_free_by_options(CUdeviceptr pointer);
 CUresult mw_free_packed(struct mw_context *owner, struct mw_context *current, CUdeviceptr pointer);
-
-/* The current context is only the likeliest owner: a free may come from any thread. `ownership` is
- * what its arena said. */
-MW_COLD CUresult mw_free_elsewhere(struct mw_context *current, CUdeviceptr pointer,
-                                   enum mw_ownership ownership);

@@ -1,27 +1,17 @@
 /* cuMemFree and cuMemFreeAsync. */
 #include "arena/hit.h"
-#include "gpu/cache/mapping.h"
+#include "arena/packed_hit.h"
 #include "gpu/card/outside.h"
-#include "gpu/hooks/handlers.h"
+#include "gpu/context/gate.h"
+#include "gpu/context/peers.h"
 #include "gpu/request/device.h"
+#include "gpu/request/enter.h"
 #include "gpu/request/spill.h"
 
-CUresult mw_free_by_default(CUdeviceptr pointer)
-{
-    MW_KEEP_ERRNO;
-    struct mw_context *current = MW_LIKELY(pointer) ? mw_current_context() : NULL;
-    enum mw_ownership ownership = MW_NOT_OURS;
-    CUresult status = CUDA_SUCCESS;
-
-    if (MW_LIKELY(current))
-        ownership = mw_arena_free_with(mw_device_arena(current), pointer, &status,
-                                       mw_settle_current, current);
-    return MW_LIKELY(ownership == MW_IN_USE) ? status
-                                             : mw_free_elsewhere(current, pointer, ownership);
-}
-
-CUresult mw_free_elsewhere(struct mw_context *current, CUdeviceptr pointer,
-                           enum mw_ownership ownership)
+/* The current context is only the likeliest owner: a free may come from any thread. `ownership` is
+ * what its arena said. */
+static MW_COLD CUresult free_elsewhere(struct mw_context *current, CUdeviceptr pointer,
+                                       enum mw_ownership ownership)
 {
     struct mw_context *owner = mw_packed_owner(pointer);
     CUresult status = CUDA_SUCCESS;
@@ -40,7 +30,36 @@ CUresult mw_free_elsewhere(struct mw_context *current, CUdeviceptr pointer,
         pointer = MW_UNALLOCATED;
     if (mw_is_spilled(pointer))
         return mw_note_status(mw_spill_free(pointer));
-    return mw_note_status(mw_outside_free(&(struct mw_call){MW_ID_cuMemFree_v2, {pointer}}));
+    return mw_note_status(
+        mw_outside_free(&(struct mw_call){MW_ID_cuMemFree_v2, {pointer}}, pointer));
+}
+
+CUresult mw_free_by_default(CUdeviceptr pointer)
+{
+    MW_KEEP_ERRNO;
+    struct mw_context *current = MW_LIKELY(pointer) ? mw_enter_current() : NULL;
+    enum mw_ownership ownership = MW_NOT_OURS;
+    CUresult status = CUDA_SUCCESS;
+
+    if (MW_LIKELY(current))
+        ownership = mw_arena_free_with(mw_device_arena(current), pointer, &status,
+                                       mw_settle_current, current);
+    return MW_LIKELY(ownership == MW_IN_USE) ? status : free_elsewhere(current, pointer, ownership);
+}
+
+CUresult mw_free_by_options(CUdeviceptr pointer)
+{
+    MW_KEEP_ERRNO;
+    struct mw_context *current = MW_LIKELY(pointer) ? mw_enter_current() : NULL;
+    const struct mw_packed *packed = MW_LIKELY(current) ? current->arenas.packed : NULL;
+    enum mw_ownership ownership = MW_NOT_OURS;
+    CUresult status = CUDA_SUCCESS;
+
+    if (MW_LIKELY(packed) && MW_LIKELY(pointer - packed->start < packed->size))
+        return mw_free_packed(current, current, pointer);
+    if (current)
+        ownership = mw_arena_free(mw_device_arena(current), pointer, &status);
+    return ownership == MW_IN_USE ? status : free_elsewhere(current, pointer, ownership);
 }
 
 static enum mw_settlement defer(void *unused)
@@ -49,11 +68,17 @@ static enum mw_settlement defer(void *unused)
     return MW_DEFERRED;
 }
 
+static CUresult refuse_async(const struct mw_call *call, CUstream stream)
+{
+    return mw_note_status(
+        mw_driver_call(&(struct mw_call){call->id, {MW_UNALLOCATED, (uintptr_t)stream}}));
+}
+
 /* For a block that the driver does not know as device memory. A packed one, which has an `owner`,
  * is set aside until a wait has covered the stream. */
-static CUresult free_own_async(struct mw_context *owner, struct mw_call *call)
+static CUresult free_own_async(struct mw_context *owner, const struct mw_call *call,
+                               CUdeviceptr pointer, CUstream stream)
 {
-    CUstream stream = mw_stream_of(call, 1);
     CUcontext handle;
     int capturing;
     CUresult status = MW_DRIVER(cuStreamIsCapturing)(stream, &capturing);
@@ -63,41 +88,37 @@ static CUresult free_own_async(struct mw_context *owner, struct mw_call *call)
     else if (status == CUDA_SUCCESS || status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
         status = CUDA_ERROR_INVALID_VALUE;
     if (status == CUDA_SUCCESS && !owner)
-        return mw_note_status(mw_spill_free_after(call->arguments[0], stream));
+        return mw_note_status(mw_spill_free_after(pointer, stream));
     if (status == CUDA_SUCCESS) {
         if (handle != owner->handle)
-            mw_context_link(owner, mw_context_for(handle));
-        if (mw_packed_free(owner->packed, call->arguments[0], defer, NULL))
+            mw_context_link(owner, mw_enter_context(handle));
+        if (mw_packed_free(owner->arenas.packed, pointer, defer, NULL))
             return CUDA_SUCCESS;
     } else if (status != CUDA_ERROR_INVALID_VALUE) {
         return mw_note_status(status);
     }
-    call->arguments[0] = MW_UNALLOCATED;
-    return mw_note_status(mw_driver_call(call));
+    return refuse_async(call, stream);
 }
 
 /* The driver frees the block when the stream gets there, so it just stops being ours. */
-CUresult mw_on_free_async(struct mw_call *call)
+CUresult mw_device_free_async(const struct mw_call *call, CUdeviceptr pointer, CUstream stream)
 {
-    CUdeviceptr pointer = call->arguments[0];
     struct mw_context *owner = mw_packed_owner(pointer);
 
     if (owner || mw_is_spilled(pointer))
-        return free_own_async(owner, call);
+        return free_own_async(owner, call, pointer, stream);
     MW_EACH_CONTEXT (context) {
         struct mw_arena *arena = mw_device_arena(context);
         uint64_t requested, epoch = mw_arena_epoch(arena);
         enum mw_ownership ownership = mw_arena_disown(arena, pointer, &requested);
         if (ownership == MW_NOT_OURS)
             continue;
-        if (ownership == MW_ALREADY_FREE) {
-            call->arguments[0] = MW_UNALLOCATED;
-            break;
-        }
+        if (ownership == MW_ALREADY_FREE)
+            return refuse_async(call, stream);
         CUresult status = mw_driver_call(call);
         if (status != CUDA_SUCCESS)
             mw_arena_adopt(arena, pointer, requested, epoch);
         return mw_note_status(status);
     }
-    return mw_note_status(mw_outside_free(call));
+    return mw_note_status(mw_outside_free(call, pointer));
 }

@@ -1,11 +1,13 @@
-/* cuMemFree under --arena=packed or --free=ordered. */
+/* cuMemFree of a packed block. */
 #include "arena/packed_hit.h"
 #include "base/options.h"
-#include "gpu/cache/mapping.h"
 #include "gpu/cache/pressure.h"
+#include "gpu/context/gate.h"
+#include "gpu/context/order.h"
+#include "gpu/context/peers.h"
+#include "gpu/context/visit.h"
 #include "gpu/request/device.h"
 
-/* The free of a packed block. */
 struct freeing {
     struct mw_context *owner, *current;
     CUresult status;
@@ -19,7 +21,7 @@ static MW_COLD enum mw_settlement settle_with_care(struct freeing *freeing)
 
     /* Whether this thread may free at all, under capture or with no context, is for the driver to
      * say. If it may, the driver gets as far as finding fault with the pointer. */
-    if (mw_bypass & MW_BYPASS_CAPTURES || !freeing->current || freeing->current->failing) {
+    if (mw_bypass & MW_BYPASS_CAPTURES || !freeing->current || freeing->current->reasons.failing) {
         CUresult answer = mw_note_status(MW_REAL(cuMemFree_v2)(MW_UNALLOCATED));
         if (answer != CUDA_ERROR_INVALID_VALUE && answer != CUDA_SUCCESS) {
             freeing->status = answer;
@@ -45,20 +47,14 @@ MW_INLINE enum mw_settlement settle_packed(void *argument)
 {
     struct freeing *freeing = argument;
     struct mw_context *owner = freeing->owner;
-    uint64_t launches = atomic_load_explicit(&owner->gate.launches, memory_order_relaxed);
 
     if (MW_UNLIKELY(owner != freeing->current) || !mw_context_may_serve(owner) ||
-        MW_UNLIKELY(owner->linked))
+        MW_UNLIKELY(owner->reasons.linked))
         return settle_with_care(freeing);
     if (mw_config.free == MW_FREE_ORDERED && mw_order_work(owner))
         return MW_ORDERED;
-    CUresult status = MW_DRIVER(cuCtxSynchronize)();
-    if (MW_UNLIKELY(status != CUDA_SUCCESS)) {
-        freeing->status = mw_note_status(status);
-        return MW_REFUSED;
-    }
-    atomic_store_explicit(&owner->gate.launches_awaited, launches, memory_order_relaxed);
-    return MW_SETTLED;
+    freeing->status = mw_gate_wait(owner);
+    return MW_LIKELY(freeing->status == CUDA_SUCCESS) ? MW_SETTLED : MW_REFUSED;
 }
 
 /* The program may rely on its free to wait, and under capture only a real free knows how. */
@@ -75,38 +71,17 @@ static MW_COLD void free_a_stand_in(struct mw_context *owner)
         status = MW_REAL(cuMemAlloc_v2)(&stand_in, 1);
     while (mw_should_retry(&retry, status));
     if (status == CUDA_SUCCESS)
-        mw_note_status(MW_INSIST(MW_REAL(cuMemFree_v2)(stand_in)));
+        mw_rely_on(MW_REAL(cuMemFree_v2)(stand_in));
     mw_visit_end(&visit);
-}
-
-MW_INLINE CUresult free_packed(struct mw_context *owner, struct mw_context *current,
-                               CUdeviceptr pointer)
-{
-    struct freeing freeing = {owner, current, CUDA_SUCCESS, false};
-
-    if (MW_UNLIKELY(!mw_packed_free_with(owner->packed, pointer, settle_packed, &freeing)))
-        return mw_note_status(MW_REAL(cuMemFree_v2)(MW_UNALLOCATED));
-    if (MW_UNLIKELY(freeing.is_deferred))
-        free_a_stand_in(owner);
-    return freeing.status;
 }
 
 CUresult mw_free_packed(struct mw_context *owner, struct mw_context *current, CUdeviceptr pointer)
 {
-    return free_packed(owner, current, pointer);
-}
+    struct freeing freeing = {owner, current, CUDA_SUCCESS, false};
 
-CUresult mw_free_by_options(CUdeviceptr pointer)
-{
-    MW_KEEP_ERRNO;
-    struct mw_context *current = MW_LIKELY(pointer) ? mw_current_context() : NULL;
-    const struct mw_packed *packed = MW_LIKELY(current) ? current->packed : NULL;
-    enum mw_ownership ownership = MW_NOT_OURS;
-    CUresult status = CUDA_SUCCESS;
-
-    if (MW_LIKELY(packed) && MW_LIKELY(pointer - packed->start < packed->size))
-        return free_packed(current, current, pointer);
-    if (current)
-        ownership = mw_arena_free(mw_device_arena(current), pointer, &status);
-    return ownership == MW_IN_USE ? status : mw_free_elsewhere(current, pointer, ownership);
+    if (MW_UNLIKELY(!mw_packed_free_with(owner->arenas.packed, pointer, settle_packed, &freeing)))
+        return mw_note_status(MW_REAL(cuMemFree_v2)(MW_UNALLOCATED));
+    if (MW_UNLIKELY(freeing.is_deferred))
+        free_a_stand_in(owner);
+    return freeing.status;
 }

@@ -2,31 +2,28 @@
 
 #include "gpu/cache/pressure.h"
 #include "gpu/cache/upstream.h"
-#include "gpu/context/context.h"
+#include "gpu/request/enter.h"
 #include "gpu/request/spill.h"
 
-/* For all of the process's pools together: pinned memory is RAM that the host cannot page out. */
+/* For all of the process's arenas together: pinned memory is RAM that the host cannot page out. */
 #define MOST_IDLE (256 * MW_MIB)
 
-static struct mw_arena *arena_for(struct mw_arena_slot *pool)
+static struct mw_arena *arena_for(struct mw_arena_slot *slot)
 {
-    struct mw_arena *existing = pool->arena;
-    struct mw_arena *arena = existing ? NULL : mw_arena_create(&mw_pinned_upstream, pool);
+    struct mw_arena *arena = slot->arena ? NULL : mw_arena_create(&mw_pinned_upstream, slot);
 
-    if (!arena)
-        return existing;
-    mw_arena_set_cache_limit(arena, MOST_IDLE);
-    if (atomic_compare_exchange_strong(&pool->arena, &existing, arena))
-        return arena;
-    mw_arena_destroy(arena);
-    return existing;
+    if (arena)
+        mw_arena_set_cache_limit(arena, MOST_IDLE);
+    if (arena && mw_arena_install(slot, arena) != arena)
+        mw_arena_destroy(arena);
+    return slot->arena;
 }
 
 static CUresult alloc(void **out, size_t size, unsigned kind)
 {
     MW_KEEP_ERRNO;
-    struct mw_context *context = out && size - 1 < MOST_IDLE ? mw_current_context() : NULL;
-    struct mw_arena *arena = context ? arena_for(&context->slots[1 + kind]) : NULL;
+    struct mw_context *context = out && size - 1 < MOST_IDLE ? mw_enter_current() : NULL;
+    struct mw_arena *arena = context ? arena_for(&context->arenas.slots[1 + kind]) : NULL;
     struct mw_retry retry = mw_retry_on(MW_PINNED_HOST, size);
     CUresult status;
 
@@ -34,7 +31,7 @@ static CUresult alloc(void **out, size_t size, unsigned kind)
         uint64_t address;
         if (!arena || !mw_context_may_serve(context))
             status = mw_pinned_alloc_really(kind, out, size);
-        else if ((status = mw_arena_alloc(arena, size, &address)) == CUDA_SUCCESS)
+        else if ((status = mw_arena_alloc(arena, NULL, size, &address)) == CUDA_SUCCESS)
             *out = (void *)address;
     } while (mw_should_retry(&retry, status));
     return status;
@@ -60,8 +57,8 @@ CUresult mw_pinned_free(void *pointer)
     CUresult status = CUDA_SUCCESS;
 
     MW_EACH_CONTEXT (context) {
-        for (int pool = 1; pool < MW_ARENA_SLOTS; pool++) {
-            struct mw_arena *arena = context->slots[pool].arena;
+        for (int slot = 1; slot < MW_ARENA_SLOTS; slot++) {
+            struct mw_arena *arena = context->arenas.slots[slot].arena;
             if (arena && mw_arena_find(arena, (uintptr_t)pointer, &requested) != MW_NOT_OURS)
                 owner = arena;
             else if (arena)

@@ -1,37 +1,11 @@
 /* cuMemAllocPitch. */
 #include "gpu/cache/pressure.h"
+#include "gpu/card/pitches.h"
 #include "gpu/card/room.h"
-#include "gpu/context/context.h"
 #include "gpu/request/device.h"
+#include "gpu/request/enter.h"
 #include "gpu/request/rescue.h"
 #include "gpu/request/spill.h"
-
-/* The pitch that the driver gave for one width and element size. */
-struct known_pitch {
-    struct mw_table_node node;
-    size_t pitch;
-};
-
-enum { MOST_KNOWN_PITCHES = 1 << 16, LARGEST_ELEMENT = 16 };
-
-/* Looks the pitch up, or with `learned` not 0 remembers it. Returns 0 if it is not known. */
-static size_t pitch_for(struct mw_context *context, size_t width, unsigned element_size,
-                        size_t learned)
-{
-    if (width > MW_LARGEST_BLOCK || element_size > LARGEST_ELEMENT)
-        return 0;
-    uint64_t key = width * (LARGEST_ELEMENT + 1) + element_size;
-
-    mw_lock(&context->pitch_lock);
-    context->pitches.record_size = sizeof(struct known_pitch);
-    struct known_pitch *known = mw_table_find(&context->pitches, key);
-    if (!known && learned && context->pitches.count < MOST_KNOWN_PITCHES &&
-        (known = mw_table_add(&context->pitches, key)))
-        known->pitch = learned;
-    size_t pitch = known ? known->pitch : 0;
-    mw_unlock(&context->pitch_lock);
-    return pitch;
-}
 
 /* With the pitch that drivers are seen to give. */
 static size_t padded_size(size_t width, size_t height)
@@ -45,22 +19,24 @@ static size_t padded_size(size_t width, size_t height)
 }
 
 /* Only the driver knows its pitch, so the first request for each width goes to it. */
-static CUresult alloc_pitch_directly(struct mw_context *context, CUdeviceptr *out, size_t *pitch,
-                                     size_t width, size_t height, unsigned element_size)
+static CUresult alloc_pitch_directly(struct mw_context *context, struct mw_request *request,
+                                     CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
+                                     unsigned element_size)
 {
     uint64_t size = padded_size(width, height);
     struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, size);
     uint64_t epoch = context ? mw_arena_epoch(mw_device_arena(context)) : 0;
-    bool is_valid = context && (element_size == 4 || element_size == 8 || element_size == 16);
+    bool is_valid = element_size == 4 || element_size == 8 || element_size == 16;
     CUresult status;
 
+    retry.request = request;
     do
-        status = mw_begin_allocation(is_valid ? context->card : NULL, size)
+        status = mw_begin_allocation(request, is_valid ? size : 0)
                      ? MW_REAL(cuMemAllocPitch_v2)(out, pitch, width, height, element_size)
                      : mw_refusal();
     while (mw_should_retry(&retry, status));
     if (status == CUDA_SUCCESS && context && *pitch * height - 1 < MW_LARGEST_BLOCK) {
-        pitch_for(context, width, element_size, *pitch);
+        mw_pitch_for(context->card, width, element_size, *pitch);
         mw_arena_adopt(mw_device_arena(context), *out, *pitch * height, epoch);
     }
     return status;
@@ -70,8 +46,8 @@ CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, si
                                unsigned element_size)
 {
     MW_KEEP_ERRNO;
-    struct mw_context *context = out && pitch && height ? mw_current_context() : NULL;
-    size_t known = context ? pitch_for(context, width, element_size, 0) : 0;
+    struct mw_context *context = out && pitch && height ? mw_enter_current() : NULL;
+    size_t known = context ? mw_pitch_for(context->card, width, element_size, 0) : 0;
     CUresult status;
 
     if (known && height <= MW_LARGEST_BLOCK / known) {
@@ -82,9 +58,10 @@ CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, si
     }
 
     size_t size = padded_size(width, height);
+    struct mw_request request = {.card = context ? context->card : NULL};
     struct mw_rescue rescue = mw_rescue_on(MW_CURRENT_DEVICE, size);
     do
-        status = alloc_pitch_directly(context, out, pitch, width, height, element_size);
+        status = alloc_pitch_directly(context, &request, out, pitch, width, height, element_size);
     while (mw_should_wait(&rescue, status));
     if (status == CUDA_SUCCESS && context) {
         size = *pitch * height;
@@ -93,5 +70,5 @@ CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, si
         *pitch = size / height;
         status = CUDA_SUCCESS;
     }
-    return mw_device_note_outcome(context, status, out, size, true);
+    return mw_device_note_outcome(context, &request, status, out, size);
 }

@@ -4,8 +4,9 @@
 #include "base/options.h"
 #include "base/signals.h"
 #include "base/system.h"
-#include "gpu/cache/pressure.h"
 #include "gpu/card/limit.h"
+#include "gpu/request/enter.h"
+#include "gpu/watch/history.h"
 #include "journal/own.h"
 #include "journal/sites.h"
 #include "stack/native.h"
@@ -38,8 +39,8 @@ static bool could_ever_fit(struct mw_rescue *rescue, struct mw_card *card, uint6
         return false;
     if (!mw_card_survey(card, &available))
         return true;
-    *others =
-        mw_excess(card->uncounted, card->overhead ? card->overhead : mw_card_usual_overhead(card));
+    *others = mw_excess(card->uncounted, card->ceiling.overhead ? card->ceiling.overhead
+                                                                : mw_card_usual_overhead(card));
     uint64_t needed = mw_round_up(mw_max(rescue->size, 1), MW_DEVICE_PAGE);
     if (rescue->size && needed <= available)
         return ++rescue->puzzles < MOST_PUZZLES;
@@ -66,7 +67,7 @@ static void begin_waiting(struct mw_rescue *rescue, struct mw_card *card)
     rescue->is_waiting = true;
     rescue->began_ms = mw_milliseconds();
     rescue->interruptions = mw_signals_watch_interruptions();
-    card->waiters++;
+    mw_watch_of(card)->waiters++;
 }
 
 static void end_waiting(struct mw_rescue *rescue, struct mw_card *card, bool succeeded)
@@ -74,7 +75,7 @@ static void end_waiting(struct mw_rescue *rescue, struct mw_card *card, bool suc
     struct mw_text text = {0};
 
     rescue->is_waiting = false;
-    card->waiters--;
+    mw_watch_of(card)->waiters--;
     mw_signals_unwatch_interruptions();
     mw_text_add(&text, succeeded ? "got the memory after " : "stopped waiting after ");
     mw_add_duration(&text, mw_milliseconds() - rescue->began_ms);
@@ -84,9 +85,10 @@ static void end_waiting(struct mw_rescue *rescue, struct mw_card *card, bool suc
 static bool begin(struct mw_rescue *rescue)
 {
     rescue->has_begun = true;
-    rescue->device = mw_device_meant(rescue->device);
-    if (!mw_card_of(rescue->device))
+    const struct mw_card *card = mw_enter_card(rescue->device);
+    if (!card)
         return false;
+    rescue->device = card->device;
     rescue->is_helped = !deserves_a_first_refusal();
     mw_thread_was_refused = true;
     return rescue->is_helped;
@@ -98,7 +100,7 @@ bool mw_rescue_wait(struct mw_rescue *rescue, CUresult status)
 
     if (!(mw_config.oom_wait_ms || mw_config.spill.amount) || !(rescue->has_begun || begin(rescue)))
         return false;
-    struct mw_card *card = mw_card_of(rescue->device);
+    struct mw_card *card = mw_card_find(rescue->device);
     uint64_t waited_ms = rescue->is_waiting ? mw_milliseconds() - rescue->began_ms : 0, others = 0;
     bool is_interrupted = rescue->is_waiting && mw_signals_interruptions() != rescue->interruptions;
 

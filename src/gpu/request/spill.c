@@ -4,7 +4,8 @@
 #include "base/message.h"
 #include "base/options.h"
 #include "base/system.h"
-#include "gpu/cache/mapping.h"
+#include "gpu/context/peers.h"
+#include "gpu/context/visit.h"
 
 struct spilled {
     struct mw_table_node node; /* keyed by device address */
@@ -14,7 +15,6 @@ struct spilled {
     struct mw_context *context;
 };
 
-/* Guards the table. Only pointer queries are made under it. */
 static struct mw_lock lock;
 static struct mw_table blocks = {.record_size = sizeof(struct spilled)};
 static _Atomic(uint64_t) total;
@@ -65,7 +65,7 @@ static unsigned long long id_at(CUdeviceptr pointer)
 {
     unsigned long long id = 0;
 
-    MW_INSIST(MW_REAL(cuPointerGetAttribute)(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, pointer));
+    MW_REAL(cuPointerGetAttribute)(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, pointer);
     return id;
 }
 
@@ -82,8 +82,7 @@ static bool pin(struct mw_context *context, CUdeviceptr *out, size_t size)
     if (MW_REAL(cuMemHostAlloc)(&block.host, size,
                                 CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP))
         return false;
-    CUresult status =
-        MW_INSIST(MW_DRIVER(cuMemHostGetDevicePointer_v2)(&block.node.key, block.host, 0));
+    CUresult status = MW_DRIVER(cuMemHostGetDevicePointer_v2)(&block.node.key, block.host, 0);
     block.id = id_at(block.node.key);
     if (status != CUDA_SUCCESS || !enter(&block)) {
         MW_REAL(cuMemFreeHost)(block.host);
@@ -152,11 +151,8 @@ CUresult mw_spill_free(CUdeviceptr pointer)
     if (status != CUDA_ERROR_INVALID_VALUE || !find(pointer, &block, false))
         return status;
 
-    /* cuMemFree waits for the GPU, but cuMemFreeHost is not said to. Under capture that wait would
-     * destroy the graph. */
-    block.context->gate.spills_settling++;
-    status = mw_bypass & MW_BYPASS_CAPTURES ? CUDA_SUCCESS : mw_wait_for_users(block.context);
-    block.context->gate.spills_settling--;
+    /* cuMemFree waits for the GPU, but cuMemFreeHost is not said to. */
+    status = mw_settle_spilled(block.context);
     return status == CUDA_SUCCESS ? unpin(pointer) : status;
 }
 
@@ -168,7 +164,7 @@ CUresult mw_spill_free_after(CUdeviceptr pointer, CUstream stream)
     if (!find(pointer, &block, false))
         return CUDA_ERROR_INVALID_VALUE;
     /* Stream 0 means the current context's, so that one stays current. */
-    const struct mw_context *current = mw_current_context();
+    const struct mw_context *current = mw_context_current();
     mw_visit_for_memory(&visit, current ? current : block.context);
     CUresult status = MW_DRIVER(cuStreamSynchronize)(stream);
     if (status == CUDA_SUCCESS)
@@ -181,11 +177,23 @@ void mw_spill_forget(const struct mw_context *context)
 {
     if (!total)
         return;
+    /* The driver is asked about copies, so that the lock is not held meanwhile. */
     mw_lock(&lock);
-    for (struct spilled *block = mw_table_next(&blocks, NULL), *next; block; block = next) {
-        next = mw_table_next(&blocks, block);
-        if (block->context == context && id_at(block->node.key) != block->id)
-            forget(block);
-    }
+    size_t count = 0, bytes = blocks.count * sizeof(struct spilled);
+    struct spilled *copies = mw_map(bytes);
+    for (struct spilled *block = NULL; copies && (block = mw_table_next(&blocks, block));)
+        if (block->context == context)
+            copies[count++] = *block;
     mw_unlock(&lock);
+
+    while (count--) {
+        if (id_at(copies[count].node.key) == copies[count].id)
+            continue;
+        mw_lock(&lock);
+        struct spilled *block = mw_table_find(&blocks, copies[count].node.key);
+        if (block && block->id == copies[count].id)
+            forget(block);
+        mw_unlock(&lock);
+    }
+    mw_unmap(copies, bytes);
 }

@@ -30,25 +30,8 @@ enum {
     QUIET_MS = 60000,
 };
 
-enum phase {
-    CLOSED,
-    PENDING, /* told when the grace ends, or else when a verdict may next be printed */
-    SUSPECT, /* the program went on without the memory: told only if it soon ends badly */
-    TOLD,
-};
-
-/* Failures in a row on one GPU. */
-struct episode {
-    _Atomic(enum phase) phase;
-    bool has_asked;
-    uint64_t began_ms, launches;
-    struct mw_failure failure; /* the latest */
-    uint64_t stored_ms;        /* names its copy in the record */
-};
-
 /* Guards the episodes and `has_thread`. Only the record's lock is taken under it. */
-static struct mw_lock lock;
-static struct episode episodes[MW_MOST_DEVICES];
+static struct mw_lock lock = {.rank = MW_RANK_WATCH};
 static atomic_bool has_thread;
 static pid_t thread_owner;
 static struct mw_nvml_query query; /* the thread's */
@@ -75,7 +58,7 @@ static struct mw_failure *make_room(struct mw_record *record)
     return &failures[MW_MOST_FAILURES - 1];
 }
 
-static void store(struct episode *episode, enum mw_outcome outcome, bool is_new)
+static void store(struct mw_episode *episode, enum mw_outcome outcome, bool is_new)
 {
     struct mw_record *record = mw_own_record();
     struct mw_failure *copy = NULL;
@@ -97,7 +80,7 @@ static bool may_tell(void)
     return told < FREE_VERDICTS || ending || mw_elapsed_ms() >= told_ms + QUIET_MS;
 }
 
-static void tell(struct episode *episode)
+static void tell(struct mw_episode *episode)
 {
     const struct mw_record *record = mw_own_record();
     struct mw_text text = {0};
@@ -111,10 +94,10 @@ static void tell(struct episode *episode)
     failure.cause = mw_cause_of(record, &failure);
 
     mw_lock(&lock);
-    bool stands = episode->phase == PENDING || episode->phase == SUSPECT;
+    bool stands = episode->phase == MW_PENDING || episode->phase == MW_SUSPECT;
     if (stands) {
         episode->failure = failure;
-        episode->phase = TOLD;
+        episode->phase = MW_TOLD;
         store(episode, MW_FINAL, false);
     }
     mw_unlock(&lock);
@@ -127,7 +110,7 @@ static void tell(struct episode *episode)
     mw_recorder_note_news();
 }
 
-static void go_on(struct episode *episode, enum phase from, enum phase to)
+static void go_on(struct mw_episode *episode, enum mw_phase from, enum mw_phase to)
 {
     if (!mw_lock_unless_stuck(&lock))
         return;
@@ -149,26 +132,26 @@ static bool is_freeing(const struct mw_card *card)
 
 static uint64_t launches_since(const struct mw_card *card)
 {
-    return mw_excess(mw_card_usage(card).launches, episodes[card->device].launches);
+    return mw_excess(mw_card_usage(card).launches, mw_watch_of(card)->episode.launches);
 }
 
 static void advance(struct mw_card *card)
 {
-    struct episode *episode = &episodes[card->device];
+    struct mw_episode *episode = &mw_watch_of(card)->episode;
     uint64_t age = mw_excess(mw_elapsed_ms(), episode->began_ms);
 
-    if (episode->phase == SUSPECT && age >= SUSPECT_MS)
-        go_on(episode, SUSPECT, CLOSED);
-    if (episode->phase != PENDING || card->waiters)
+    if (episode->phase == MW_SUSPECT && age >= SUSPECT_MS)
+        go_on(episode, MW_SUSPECT, MW_CLOSED);
+    if (episode->phase != MW_PENDING || mw_watch_of(card)->waiters)
         return;
     if (launches_since(card) >= LAUNCHES_OF_A_LIVELY_JOB) {
-        go_on(episode, PENDING, SUSPECT);
+        go_on(episode, MW_PENDING, MW_SUSPECT);
         mw_recorder_note_news();
     } else if (age >= GRACE_MS && !is_freeing(card) && may_tell()) {
         tell(episode);
     } else if (age >= ASK_NVML_AFTER_MS && !episode->has_asked && !query.asking) {
         episode->has_asked = true;
-        mw_nvml_ask(&query, card);
+        mw_nvml_ask(&query, card->uuid);
     }
 }
 
@@ -179,22 +162,22 @@ static bool is_stopped_from_outside(void)
 
 static void conclude(struct mw_card *card)
 {
-    struct episode *episode = &episodes[card->device];
+    struct mw_episode *episode = &mw_watch_of(card)->episode;
     bool ends_badly = ending_status != 0 && !is_stopped_from_outside();
 
-    if (episode->phase == PENDING && launches_since(card))
-        go_on(episode, PENDING, SUSPECT);
-    if (episode->phase != PENDING && !(episode->phase == SUSPECT && ends_badly))
+    if (episode->phase == MW_PENDING && launches_since(card))
+        go_on(episode, MW_PENDING, MW_SUSPECT);
+    if (episode->phase != MW_PENDING && !(episode->phase == MW_SUSPECT && ends_badly))
         return;
     if (!episode->has_asked)
-        mw_nvml_ask(&query, card);
+        mw_nvml_ask(&query, card->uuid);
     mw_nvml_await(&query, LONGEST_NVML_WAIT_MS);
     tell(episode);
 }
 
-static bool is_untold(const struct episode *episode)
+static bool is_untold(const struct mw_episode *episode)
 {
-    return episode->phase == PENDING || episode->phase == SUSPECT;
+    return episode->phase == MW_PENDING || episode->phase == MW_SUSPECT;
 }
 
 static bool has_work(void)
@@ -203,8 +186,8 @@ static bool has_work(void)
 
     if (!mw_lock_unless_stuck(&lock))
         return true;
-    for (int i = 0; i < MW_MOST_DEVICES; i++)
-        untold |= is_untold(&episodes[i]);
+    MW_EACH_CARD (card)
+        untold |= is_untold(&mw_watch_of(card)->episode);
     if (!untold) {
         mw_signals_unwatch();
         has_thread = false;
@@ -255,11 +238,11 @@ static void at_exit(int status, void *unused)
 }
 
 /* Returns whether a thread must be started. */
-static bool enter(struct episode *episode, const struct mw_failure *failure, uint64_t launches)
+static bool enter(struct mw_episode *episode, const struct mw_failure *failure, uint64_t launches)
 {
     /* A program that keeps asking has had its answer. */
-    bool repeats = episode->phase == TOLD && failure->ms < episode->failure.ms + GRACE_MS;
-    bool is_new = episode->phase != PENDING;
+    bool repeats = episode->phase == MW_TOLD && failure->ms < episode->failure.ms + GRACE_MS;
+    bool is_new = episode->phase != MW_PENDING;
 
     if (repeats) {
         episode->failure.ms = failure->ms;
@@ -271,18 +254,17 @@ static bool enter(struct episode *episode, const struct mw_failure *failure, uin
     }
     episode->failure = *failure;
     episode->launches = launches;
-    episode->phase = PENDING;
+    episode->phase = MW_PENDING;
     store(episode, MW_UNDECIDED, is_new);
     thread_owner = getpid();
     mw_signals_watch(on_fatal_signal);
     return !atomic_exchange(&has_thread, true);
 }
 
-void mw_failure_note(int device, uint64_t request, const char *call)
+void mw_failure_note(struct mw_card *card, uint64_t request, const char *call)
 {
     MW_KEEP_ERRNO;
     static atomic_bool has_exit_handler;
-    struct mw_card *card = mw_card_of(device);
     struct mw_failure failure = {.request = request};
 
     if (!card)
@@ -290,17 +272,17 @@ void mw_failure_note(int device, uint64_t request, const char *call)
     failure.site = mw_config.stacks == MW_STACKS_OFF ? 0 : mw_site_here();
     mw_copy_text(failure.call, sizeof failure.call, call);
     mw_snapshot_failure(card, &failure);
-    mw_card_watch_requests(card, REQUESTS_TO_WATCH);
+    mw_watch_requests(card, REQUESTS_TO_WATCH);
     uint64_t launches = mw_card_usage(card).launches;
 
     mw_lock(&lock);
-    bool needs_thread = enter(&episodes[device], &failure, launches);
+    bool needs_thread = enter(&mw_watch_of(card)->episode, &failure, launches);
     mw_unlock(&lock);
     if (!atomic_exchange(&has_exit_handler, true))
         (void)on_exit(at_exit, NULL);
     if (needs_thread && !mw_start_thread(run, NULL, "memweir-oom")) {
         /* With no thread to wait for a recovery, it is better told than lost. */
-        tell(&episodes[device]);
+        tell(&mw_watch_of(card)->episode);
         has_thread = false;
     }
     if (mw_config.record) {
@@ -311,25 +293,25 @@ void mw_failure_note(int device, uint64_t request, const char *call)
 
 bool mw_failure_is_open(const struct mw_card *card)
 {
-    return episodes[card->device].phase != CLOSED;
+    return mw_watch_of(card)->episode.phase != MW_CLOSED;
 }
 
 void mw_failure_note_success(struct mw_card *card, uint64_t size, uint32_t site)
 {
-    struct episode *episode = &episodes[card->device];
+    struct mw_episode *episode = &mw_watch_of(card)->episode;
 
-    if (MW_LIKELY(episode->phase == CLOSED))
+    if (MW_LIKELY(episode->phase == MW_CLOSED))
         return;
     mw_lock(&lock);
-    enum phase before = episode->phase;
+    enum mw_phase before = episode->phase;
     uint64_t request = episode->failure.request;
     /* A retry, or a probe that has found its size. */
     bool is_met = request && size >= request, is_same_site = site == episode->failure.site;
-    if (before == TOLD || is_met || (before == PENDING && site && is_same_site))
-        episode->phase = CLOSED;
-    else if (before == PENDING && (size >= request / 8 || is_same_site))
-        episode->phase = SUSPECT;
-    bool has_recovered = before == PENDING && episode->phase != PENDING;
+    if (before == MW_TOLD || is_met || (before == MW_PENDING && site && is_same_site))
+        episode->phase = MW_CLOSED;
+    else if (before == MW_PENDING && (size >= request / 8 || is_same_site))
+        episode->phase = MW_SUSPECT;
+    bool has_recovered = before == MW_PENDING && episode->phase != MW_PENDING;
     if (has_recovered)
         store(episode, MW_RECOVERED, false);
     mw_unlock(&lock);

@@ -2,10 +2,10 @@
  * only told once the program has had its chance to recover. */
 #pragma once
 
-#include "gpu/card/card.h"
+#include "gpu/watch/history.h"
 
 /* After memweir has done all that it can. `request` is 0 if the call names no size. */
-MW_COLD void mw_failure_note(int device, uint64_t request, const char *call);
+MW_COLD void mw_failure_note(struct mw_card *card, uint64_t request, const char *call);
 
 void mw_failure_note_success(struct mw_card *card, uint64_t size, uint32_t site);
 bool mw_failure_is_open(const struct mw_card *card);

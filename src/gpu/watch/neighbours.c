@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/process.h"
-#include "gpu/card/reserve.h"
+#include "gpu/card/card.h"
 
 static void list_largest(const struct mw_nvml_query *query, struct mw_failure *failure,
                          const struct mw_nvml_process *self)
@@ -28,9 +28,9 @@ static void list_largest(const struct mw_nvml_query *query, struct mw_failure *f
 
 void mw_neighbours_apply(const struct mw_nvml_query *query, struct mw_failure *failure)
 {
-    const struct mw_card *card = query->asking ? NULL : query->card;
+    const struct mw_card *card = mw_card_find((int)failure->device);
 
-    if (!card || (uint64_t)card->device != failure->device)
+    if (!card || query->asking || query->uuid != card->uuid)
         return;
     /* With no context, the driver could not be asked. */
     bool has_context = failure->total;
@@ -40,7 +40,8 @@ void mw_neighbours_apply(const struct mw_nvml_query *query, struct mw_failure *f
         failure->others = mw_excess(failure->total, failure->available);
     }
     struct mw_usage now = mw_card_usage(card);
-    uint64_t counted = mw_excess(now.live + now.cached, card->managed) + mw_reserve_stock(card);
+    uint64_t counted =
+        mw_excess(now.live + now.cached, card->outside.managed) + mw_card_stock(card);
     const struct mw_nvml_process *self = has_context ? mw_nvml_self(query, counted) : NULL;
     uint64_t others = 0;
 

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "gpu/card/limit.h"
 #include "gpu/card/outside.h"
+#include "gpu/card/pools.h"
 #include "gpu/card/reserve.h"
 #include "journal/own.h"
 #include "journal/symbols.h"
@@ -13,7 +14,7 @@
 
 enum { SPIKE_MS = 2000, ROUNDS_OF_A_LOOP = 3 };
 
-static struct mw_lock tally_lock;
+static struct mw_lock tally_lock = {.rank = MW_RANK_TABLES};
 static struct mw_holder tally[MW_MOST_SITES];
 
 static void count_block(void *unused, uint32_t site, uint64_t size)
@@ -23,7 +24,7 @@ static void count_block(void *unused, uint32_t site, uint64_t size)
     tally[site].blocks++;
 }
 
-static void take_tally(const struct mw_card *card)
+static void take_tally(struct mw_card *card)
 {
     for (uint32_t site = 0; site < MW_MOST_SITES; site++)
         tally[site] = (struct mw_holder){.device = (uint32_t)card->device, .site = site};
@@ -68,13 +69,13 @@ static void split_live(const struct mw_record *record, struct mw_failure *failur
     }
 }
 
-static void find_growth(const struct mw_card *card, struct mw_failure *failure)
+static void find_growth(const struct mw_watch *watch, struct mw_failure *failure)
 {
-    struct mw_growth growth = mw_trend_growth(&card->trend, failure->ms);
+    struct mw_growth growth = mw_trend_growth(&watch->trend, failure->ms);
     uint64_t in_loops = 0, largest = 0;
 
     for (uint32_t site = 0; site < MW_MOST_SITES; site++) {
-        if (site && card->sites[site].rounds < ROUNDS_OF_A_LOOP)
+        if (site && watch->sites[site].rounds < ROUNDS_OF_A_LOOP)
             continue;
         in_loops += tally[site].bytes;
         if (site && tally[site].bytes > largest) {
@@ -89,13 +90,13 @@ static void find_growth(const struct mw_card *card, struct mw_failure *failure)
     }
 }
 
-static uint64_t settled_level(const struct mw_card *card, const struct mw_failure *failure)
+static uint64_t settled_level(const struct mw_watch *watch, const struct mw_failure *failure)
 {
     uint64_t live = failure->live + failure->pooled, since = mw_excess(failure->ms, SPIKE_MS);
-    uint64_t lowest = mw_min(mw_trend_lowest_since(&card->trend, since), live);
-    const struct mw_site_history *history = &card->sites[failure->site];
+    uint64_t lowest = mw_min(mw_trend_lowest_since(&watch->trend, since), live);
+    const struct mw_site_history *history = &watch->sites[failure->site];
 
-    if (card->first_ms < since && lowest >= failure->total / 20)
+    if (watch->first_ms < since && lowest >= failure->total / 20)
         return lowest;
     /* The program has only just begun, so go by what the other lines hold. */
     if (failure->site && (!history->rounds || history->first_ms >= since))
@@ -115,18 +116,18 @@ static void note_settings(struct mw_card *card, struct mw_failure *failure)
 void mw_snapshot_failure(struct mw_card *card, struct mw_failure *failure)
 {
     const struct mw_record *record = mw_own_record();
+    struct mw_watch *watch = mw_watch_of(card);
     size_t available;
 
     failure->ms = mw_elapsed_ms();
     failure->device = (uint64_t)card->device;
-    failure->managed = card->managed;
+    failure->managed = card->outside.managed;
     note_settings(card, failure);
     if (mw_card_survey(card, &available)) {
         failure->total = card->capacity;
         failure->available = available;
     }
-    failure->cached =
-        mw_card_usage(card).cached + mw_outside_pools_idle(card) + mw_reserve_stock(card);
+    failure->cached = mw_card_usage(card).cached + mw_pools_idle(card) + mw_card_stock(card);
     mw_snapshot_record(false);
 
     mw_lock(&tally_lock);
@@ -135,15 +136,15 @@ void mw_snapshot_failure(struct mw_card *card, struct mw_failure *failure)
     split_live(record, failure);
     uint64_t rest = mw_excess(failure->total, failure->available + failure->live + failure->pooled +
                                                   failure->cached);
-    mw_lock(&card->lock);
-    failure->peak = card->peak;
-    failure->peak_ms = card->peak_ms;
-    failure->overhead = mw_min(rest, mw_max(card->overhead, mw_card_usual_overhead(card)));
+    mw_lock(&watch->lock);
+    failure->peak = watch->peak;
+    failure->peak_ms = watch->peak_ms;
+    failure->overhead = mw_min(rest, mw_max(card->ceiling.overhead, mw_card_usual_overhead(card)));
     failure->others = rest - failure->overhead;
     failure->others_rise = mw_excess(rest, card->first_uncounted);
-    failure->settled = settled_level(card, failure);
-    find_growth(card, failure);
-    mw_unlock(&card->lock);
+    failure->settled = settled_level(watch, failure);
+    find_growth(watch, failure);
+    mw_unlock(&watch->lock);
     mw_unlock(&tally_lock);
     failure->cause = mw_cause_of(record, failure);
 }
@@ -177,7 +178,7 @@ void mw_snapshot_record(bool holders)
     if (!record->process.framework)
         record->process.framework = mw_loaded_framework();
     MW_EACH_CARD (card)
-        mw_card_publish(card);
+        mw_watch_publish(card);
     if (holders)
         list_holders(record);
 }

@@ -19,8 +19,8 @@ static void expire_all(void)
     if (!exiting) {
         MW_EACH_CONTEXT (context) {
             mw_arena_expire(mw_device_arena(context));
-            if (context->packed)
-                mw_packed_expire(context->packed);
+            if (context->arenas.packed)
+                mw_packed_expire(context->arenas.packed);
         }
     }
     in_driver = false;
@@ -41,7 +41,7 @@ static void *run(void *unused)
             break;
         expire_all();
         MW_EACH_CARD (card)
-            card->wants_survey =
+            mw_watch_of(card)->wants_survey =
                 mw_config.record || mw_config.limit.amount || mw_config.reserve.amount;
     }
     return unused;

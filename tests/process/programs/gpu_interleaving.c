@@ -233,7 +233,37 @@ static void a_free_during_a_release_loses_no_cached_block(void)
     EQUAL(sim_host_allocations(), 0);
 }
 
-SCENARIOS(SCENARIO(a_capture_begins_during_another_threads_free),
+static CUresult rivals_result;
+
+/* With the context's own 200 MiB, that is more than the limit of 1 GiB. */
+static void *take_too_much(void *unused)
+{
+    use_device(0);
+    rivals_result = cuMemAlloc(&(CUdeviceptr){0}, 900 * MiB);
+    rival_has_acted = true;
+    return unused;
+}
+
+static void allocate_against_a_new_context(int nth_call, int unused)
+{
+    (void)unused;
+    OK(cuInit(0));
+    interrupt(nth_call, take_too_much);
+    OK(cuDevicePrimaryCtxRetain(&context, 0));
+    end_of_the_call();
+    EQUAL(rivals_result, CUDA_ERROR_OUT_OF_MEMORY);
+    OK(cuCtxSetCurrent(context));
+    allocate(800 * MiB);
+    CHECK(sim_peak(0) <= GiB);
+}
+
+static void the_limit_holds_while_the_first_context_is_made(void)
+{
+    at_every_moment(allocate_against_a_new_context, 0);
+}
+
+SCENARIOS(SCENARIO(the_limit_holds_while_the_first_context_is_made),
+          SCENARIO(a_capture_begins_during_another_threads_free),
           SCENARIO(a_capture_begins_during_a_free_that_may_not_wait),
           SCENARIO(a_kernel_that_waits_is_launched_while_the_cache_evicts),
           SCENARIO(eviction_is_put_off_while_a_kernel_waits_on_a_later_launch),

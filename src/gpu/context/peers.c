@@ -1,0 +1,104 @@
+#include "gpu/context/peers.h"
+
+#include "base/devices.h"
+#include "gpu/context/gate.h"
+#include "gpu/context/order.h"
+#include "gpu/context/visit.h"
+
+static void set_linked(struct mw_context *context)
+{
+    if (!context && mw_first_context())
+        mw_stop_caching("a context that memweir cannot track shares memory with another");
+    if (!context || context->reasons.linked)
+        return;
+    context->reasons.linked = true;
+    /* An ordered free holds back only the context's own later work. */
+    mw_order_finish(context);
+}
+
+void mw_context_link(struct mw_context *owner, struct mw_context *user)
+{
+    if (owner && user && user->device < MW_MOST_DEVICES)
+        owner->peers.users |= UINT64_C(1) << user->device;
+    set_linked(user);
+    set_linked(owner);
+}
+
+static bool is_user(const struct mw_context *owner, const struct mw_context *other)
+{
+    return other == owner ||
+           (other->handle && other->reasons.linked && other->device < MW_MOST_DEVICES &&
+            owner->peers.users >> other->device & 1);
+}
+
+CUresult mw_wait_for_users(struct mw_context *owner)
+{
+    MW_EACH_CONTEXT (user) {
+        struct mw_visit visit;
+        CUresult status = CUDA_ERROR_INVALID_CONTEXT;
+        if (!is_user(owner, user))
+            continue;
+        if (mw_visit_begin(&visit, user)) {
+            status = mw_gate_wait(user);
+            mw_visit_end(&visit);
+        }
+        /* A peer that has faulted or is ending runs no more work. */
+        if (status != CUDA_SUCCESS &&
+            (user == owner || (user->handle && !user->reasons.failing && !user->gate.closing)))
+            return status;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult mw_settle_spilled(struct mw_context *owner)
+{
+    owner->gate.spills_settling++;
+    CUresult status = mw_bypass & MW_BYPASS_CAPTURES ? CUDA_SUCCESS : mw_wait_for_users(owner);
+    owner->gate.spills_settling--;
+    return status;
+}
+
+void mw_users_end_quiet(void *owner)
+{
+    MW_EACH_CONTEXT (user) {
+        if (user->gate.quiet_for == owner) {
+            user->gate.quiet_for = NULL;
+            mw_gate_end_quiet(user);
+        }
+    }
+    mw_gate_end_quiet(owner);
+}
+
+bool mw_users_begin_quiet(void *owner)
+{
+    /* The owner is held first and let go last, so one thread at a time holds others for it. */
+    if (!mw_gate_begin_own_quiet(owner))
+        return false;
+    MW_EACH_CONTEXT (user) {
+        if (user == owner || !is_user(owner, user))
+            continue;
+        if (!mw_gate_begin_own_quiet(user)) {
+            mw_users_end_quiet(owner);
+            return false;
+        }
+        user->gate.quiet_for = owner;
+    }
+    return true;
+}
+
+bool mw_begin_grant(struct mw_context *owner, int device)
+{
+    if (device >= MW_MOST_DEVICES || device == owner->device ||
+        owner->peers.reachable_from >> device & 1)
+        return false;
+    owner->peers.granted |= UINT64_C(1) << device;
+    return true;
+}
+
+void mw_end_grant(struct mw_context *owner, int device, bool succeeded)
+{
+    if (succeeded)
+        owner->peers.reachable_from |= UINT64_C(1) << device;
+    else
+        owner->peers.granted &= ~(UINT64_C(1) << device);
+}
