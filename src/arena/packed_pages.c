@@ -163,6 +163,16 @@ static size_t idle_page_count(const struct mw_packed *arena)
     return arena->stats.idle >> arena->page_bits;
 }
 
+static void note_miss(struct mw_packed *arena, uint64_t bytes)
+{
+    if (!arena->allowance.weight)
+        return;
+    mw_allowance_renew(&arena->allowance, arena->source->milliseconds());
+    mw_allowance_note_miss(&arena->allowance, bytes, 2 * arena->stats.peak_held);
+    arena->missed = true;
+    arena->idle_allowed = arena->allowance.base;
+}
+
 static int back(struct mw_packed *arena, void *request, const struct mw_span *span, bool may_wait)
 {
     int out_of_memory = arena->source->out_of_memory;
@@ -172,7 +182,7 @@ static int back(struct mw_packed *arena, void *request, const struct mw_span *sp
         missing += page >= arena->page_end || !arena->slots[page].is_mapped;
     int status = take(arena, request, &count, missing);
     if (status == 0)
-        mw_packed_note_miss(arena, mw_page_bytes(arena, missing));
+        note_miss(arena, mw_page_bytes(arena, missing));
 
     /* New pages first: if they cannot be had, the idle ones stay where they are. */
     if (status == out_of_memory && arena->stats.idle &&
@@ -206,16 +216,12 @@ static int place_and_back(struct mw_packed *arena, void *request, uint64_t size,
     return status;
 }
 
-int mw_packed_alloc(struct mw_packed *arena, void *request, uint64_t size, uint64_t *address)
+int mw_packed_miss(struct mw_packed *arena, void *request, uint64_t size, uint64_t *address)
 {
-    if (mw_packed_hit(arena, size, address))
-        return 0;
-    mw_lock(&arena->lock);
-    mw_packed_collect_locked(arena);
     int status = place_and_back(arena, request, size, address, false);
+
     if (status == arena->source->out_of_memory && wait_for_frees(arena))
         status = place_and_back(arena, request, size, address, true);
-    mw_unlock(&arena->lock);
     return status;
 }
 

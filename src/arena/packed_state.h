@@ -120,7 +120,7 @@ static inline uint64_t mw_span_vacate(struct mw_packed *arena, const struct mw_s
     return pages + !--arena->slots[span->last].ends;
 }
 
-/* packed.c */
+/* packed_spans.c */
 
 /* A placed block, or NULL. `*is_backed` says whether it has all its pages. */
 struct mw_span *mw_span_place(struct mw_packed *arena, uint64_t size, bool *is_backed);
@@ -132,11 +132,12 @@ void mw_packed_merge_recent(struct mw_packed *arena);
 void mw_packed_note_wait(struct mw_packed *arena, uint64_t deferrals, uint64_t ordered);
 bool mw_packed_lay_out(struct mw_packed *arena);
 
-/* packed_pages.c. It drops the lock and takes it again, as do the last two below. */
+/* packed_pages.c. From here on, each drops the lock and takes it again. */
+
+int mw_packed_miss(struct mw_packed *arena, void *request, uint64_t size, uint64_t *address);
 uint64_t mw_packed_evict(struct mw_packed *arena, uint64_t bytes, bool may_wait);
 
 /* packed_trim.c */
 
-void mw_packed_note_miss(struct mw_packed *arena, uint64_t bytes);
 void mw_packed_trim_after_free(struct mw_packed *arena, enum mw_settlement settlement);
 void mw_packed_collect_locked(struct mw_packed *arena);

@@ -11,16 +11,6 @@ void mw_packed_set_cache_limit(struct mw_packed *arena, uint64_t limit)
     mw_unlock(&arena->lock);
 }
 
-void mw_packed_note_miss(struct mw_packed *arena, uint64_t bytes)
-{
-    if (!arena->allowance.weight)
-        return;
-    mw_allowance_renew(&arena->allowance, arena->source->milliseconds());
-    mw_allowance_note_miss(&arena->allowance, bytes, 2 * arena->stats.peak_held);
-    arena->missed = true;
-    arena->idle_allowed = arena->allowance.base;
-}
-
 /* Of `bytes` that are idle, the whole pages that the reserve does not hold anyway. */
 static uint64_t unreserved(const struct mw_packed *arena, uint64_t bytes)
 {

@@ -97,6 +97,8 @@ static void release_the_cache(void)
         if (resolved.release_cache)
             resolved.release_cache();
     } while (!fault_lasts && faults != sim_faults_fired());
+    if (fault_lasts)
+        bear_with_the_fault(CUDA_SUCCESS);
 }
 
 static void end(struct lane *lane)

@@ -118,9 +118,17 @@ static void give_up_quietly(void)
         _exit(0);
 }
 
+/* A program that is told of the fault ends, and so does one whose context was not put back. */
+void bear_with_the_fault(CUresult result)
+{
+    if (result == fault.code || strcmp(fault.name, "cuCtxPopCurrent") == 0)
+        _exit(0);
+}
+
 static void fail_if_due(const char *name, void *unused)
 {
-    bool is_memweirs = resolved.release_cache && !strstr(call_under_way, name);
+    const char *own = strstr(call_under_way, "resolved.free(") ? "cuMemFree" : call_under_way;
+    bool is_memweirs = resolved.release_cache && !strstr(own, name);
 
     (void)unused;
     if (--fault.calls_to_go == 0) {

@@ -98,6 +98,7 @@ long long note(struct lane *lane, const char *what, long long value);
 /* The text of the call that the thread is making, and whether a fault has come to stay. */
 extern __thread const char *call_under_way;
 extern bool fault_lasts;
+void bear_with_the_fault(CUresult result);
 
 /* Makes a call and notes its result. One that a passing fault made fail is repeated. */
 #define CALL(call)                                                                             \
@@ -109,6 +110,8 @@ extern bool fault_lasts;
             faults_ = settings.faulty ? sim_faults_fired() : 0;                                \
             result_ = (call);                                                                  \
         } while (result_ && settings.faulty && !fault_lasts && sim_faults_fired() != faults_); \
+        if (fault_lasts)                                                                       \
+            bear_with_the_fault(result_);                                                      \
         lane->calls++;                                                                         \
         (CUresult) note(lane, #call, result_);                                                 \
     })

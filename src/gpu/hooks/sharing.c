@@ -1,6 +1,7 @@
 /* Calls that let another process, device or context reach a block. Waiting for the owning context
  * then no longer proves that the block is unused, so its free must be the driver's. */
 #include "base/message.h"
+#include "base/options.h"
 #include "gpu/cache/mapping.h"
 #include "gpu/cache/pressure.h"
 #include "gpu/context/peers.h"
@@ -50,12 +51,15 @@ CUresult mw_on_set_attribute(struct mw_call *call)
 CUresult mw_on_enable_peer(struct mw_call *call)
 {
     CUcontext peer = (CUcontext)call->arguments[0];
-    CUresult status = mw_retried(call);
+    struct mw_context *user = mw_enter_current();
 
+    /* Without its device there could be no grant. */
+    if (!user && mw_config.arena == MW_ARENA_PACKED && mw_context_find(peer))
+        return CUDA_ERROR_INVALID_CONTEXT;
+    CUresult status = mw_retried(call);
     /* Opening an IPC handle may have enabled it. */
     if (status != CUDA_SUCCESS && status != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)
         return status;
-    struct mw_context *user = mw_enter_current();
     struct mw_context *owner = mw_enter_context(peer);
     mw_context_link(owner, user);
     CUresult granted = owner && user ? mw_packed_grant(owner, user->device) : CUDA_SUCCESS;

@@ -131,11 +131,6 @@ void mw_span_abandon(struct mw_packed *arena, struct mw_span *span)
     merge(arena, span);
 }
 
-bool mw_packed_free(struct mw_packed *arena, uint64_t address, mw_settler *settle, void *argument)
-{
-    return mw_packed_free_with(arena, address, settle, argument);
-}
-
 void mw_packed_note_wait(struct mw_packed *arena, uint64_t deferrals, uint64_t ordered)
 {
     struct mw_span **link = &arena->deferred;
