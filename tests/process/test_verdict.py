@@ -5,7 +5,6 @@ import os
 import re
 import select
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import scenarios
@@ -52,11 +51,8 @@ def shared_card(paths, tmp_path):
 def test_a_failure_is_told_once_unless_overcome_and_the_ending_is_the_same(on_sim, paths, scenario):
     command = [paths.programs / "gpu_failure", scenario]
     env = SMALL | {"SIMGPU_REPORT": os.devnull}
-    with ThreadPoolExecutor() as pool:  # several scenarios sleep
-        plain, result = pool.map(
-            lambda launcher: on_sim(*launcher, *command, env=env, status=None),
-            ([], [paths.launcher]),
-        )
+    plain = on_sim(*command, env=env, status=None)
+    result = on_sim(paths.launcher, *command, env=env, status=None)
 
     assert result.returncode == plain.returncode, result.stderr
     assert (result.stdout, plain.stderr) == (plain.stdout, "")
@@ -70,15 +66,6 @@ def test_a_process_that_lives_on_gets_its_verdict(paths):
         assert select.select([kernel.stderr], [], [], 30)[0]
         assert "200.0 MiB was refused" in kernel.stderr.readline()
         assert kernel.poll() is None
-
-
-def test_a_verdict_held_back_after_five_others_is_told_when_the_process_ends(paths):
-    command = [paths.launcher, paths.programs / "gpu_failure", "sixth_failure_is_fatal"]
-    with running(paths, *command, env=SMALL) as job:
-        for _ in range(5):
-            assert any("next step:" in line for line in job.stderr)
-            print(".", end="", file=job.stdin, flush=True)
-        assert job.stderr.read().count("diagnosis:") == 1
 
 
 @pytest.mark.parametrize("options", [[], ["--arena=off"], ["--stacks=off"], ["--cache=0"]])

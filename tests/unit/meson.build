@@ -38,6 +38,7 @@ foreach suffix, flags : unit_builds
 endforeach
 
 subdir('host')
+subdir('gpu')
 
 counted_arena = static_library(
   'counted-arena',

@@ -37,7 +37,6 @@ static void silent_retry(void)
 {
     OK(cuMemFree(fill_and_fail()));
     allocate(200 * MiB);
-    sleep(2);
     abort();
 }
 
@@ -63,12 +62,6 @@ static void silent_probe(void)
     exit(1);
 }
 
-static void silent_fallback_that_needs_no_memory(void)
-{
-    work(fill_and_fail());
-    sleep(2);
-}
-
 static void silent_when_stopped_after_going_on(void)
 {
     work(fill_and_fail());
@@ -86,15 +79,6 @@ static void told_at_quick_exit(void)
     _exit(3);
 }
 
-static void told_once_to_a_program_that_keeps_asking(void)
-{
-    fill_and_fail();
-    for (int i = 0; i < 400; i++) {
-        usleep(10000);
-        fail(200 * MiB);
-    }
-}
-
 static void told_by_the_parent_only(void)
 {
     fill_and_fail();
@@ -103,13 +87,12 @@ static void told_by_the_parent_only(void)
     wait(NULL);
 }
 
-static void told_when_it_aborts_later(void)
+static void told_when_it_aborts_after_going_on(void)
 {
     CUdeviceptr held = fill_and_fail();
 
     allocate(50 * MiB);
     work(held);
-    sleep(2);
     abort();
 }
 
@@ -186,19 +169,6 @@ static void notebook(void)
     live_on();
 }
 
-/* The test sends a byte for each verdict that it has read. */
-static void sixth_failure_is_fatal(void)
-{
-    fill_and_fail();
-    for (int i = 0; i < 5; i++) {
-        EQUAL(getchar(), '.');
-        allocate(512);
-        fail(200 * MiB);
-    }
-    sleep(2);
-    exit(1);
-}
-
 static void killed(void)
 {
     fill_and_fail();
@@ -218,11 +188,9 @@ static void many_retries(void)
 }
 
 SCENARIOS(SCENARIO(silent_retry), SCENARIO(silent_retry_from_the_cache), SCENARIO(silent_probe),
-          SCENARIO(silent_fallback_that_needs_no_memory),
           SCENARIO(silent_when_stopped_after_going_on), SCENARIO(told_at_exit),
-          SCENARIO(told_at_quick_exit), SCENARIO(told_once_to_a_program_that_keeps_asking),
-          SCENARIO(told_by_the_parent_only), SCENARIO(told_when_it_aborts_later),
-          SCENARIO(told_at_a_fault), SCENARIO(told_when_stopped), SCENARIO(told_past_a_handler),
+          SCENARIO(told_at_quick_exit), SCENARIO(told_by_the_parent_only),
+          SCENARIO(told_when_it_aborts_after_going_on), SCENARIO(told_at_a_fault),
+          SCENARIO(told_when_stopped), SCENARIO(told_past_a_handler),
           SCENARIO(told_past_a_one_shot_handler), SCENARIO(told_with_handlers_as_they_were),
-          SCENARIO(notebook), SCENARIO(sixth_failure_is_fatal), SCENARIO(killed),
-          SCENARIO(many_retries))
+          SCENARIO(notebook), SCENARIO(killed), SCENARIO(many_retries))
