@@ -15,8 +15,8 @@ enum mw_phase {
 /* Failures in a row on one GPU. */
 struct mw_episode {
     _Atomic(enum mw_phase) phase;
-    bool has_asked;
-    uint64_t began_ms, launches;
+    atomic_bool has_asked; /* failure.c's thread reads these without the lock */
+    _Atomic(uint64_t) began_ms, launches;
     struct mw_failure failure; /* the latest */
     uint64_t stored_ms;        /* names its copy in the record */
 };

@@ -175,8 +175,9 @@ void mw_snapshot_record(bool holders)
     if (!mw_next_card(NULL))
         return;
     struct mw_record *record = mw_own_record();
-    if (!record->process.framework)
-        record->process.framework = mw_loaded_framework();
+    uint64_t found = record->process.framework ? 0 : mw_loaded_framework();
+    if (found)
+        record->process.framework = found;
     MW_EACH_CARD (card)
         mw_watch_publish(card);
     if (holders)
