@@ -10,21 +10,11 @@ endforeach
 format_sources = record_sources + verdict_sources
 
 report_sources = files(
-  'tool/common.c',
-  'tool/escape.c',
-  'tool/json.c',
-  'tool/report/as_html.c',
-  'tool/report/as_json.c',
-  'tool/report/as_perfetto.c',
-  'tool/report/as_text.c',
-  'tool/report/charts.c',
-  'tool/report/featured.c',
-  'tool/report/findings.c',
-  'tool/report/load.c',
-  'tool/report/member.c',
-  'tool/report/ranks.c',
-  'tool/report/runs.c',
-  'tool/report/words.c',
+  'tool/common.c', 'tool/escape.c', 'tool/json.c',
+  'tool/report/as_html.c', 'tool/report/as_json.c', 'tool/report/as_perfetto.c',
+  'tool/report/as_text.c', 'tool/report/charts.c', 'tool/report/featured.c',
+  'tool/report/findings.c', 'tool/report/load.c', 'tool/report/member.c', 'tool/report/ranks.c',
+  'tool/report/runs.c', 'tool/report/words.c',
 )
 report_sources += custom_target(
   input: ['tool/embed.sh', 'tool/report/page.css'],
@@ -33,29 +23,14 @@ report_sources += custom_target(
 )
 
 tool_sources = report_sources + files(
-  'tool/doctor/arena.c',
-  'tool/doctor/child.c',
-  'tool/doctor/command.c',
-  'tool/doctor/driver.c',
-  'tool/doctor/exam.c',
-  'tool/doctor/gpu.c',
-  'tool/doctor/library.c',
-  'tool/doctor/output.c',
-  'tool/doctor/probe.c',
-  'tool/doctor/self_test.c',
-  'tool/doctor/surroundings.c',
+  'tool/doctor/arena.c', 'tool/doctor/child.c', 'tool/doctor/command.c', 'tool/doctor/driver.c',
+  'tool/doctor/exam.c', 'tool/doctor/gpu.c', 'tool/doctor/library.c', 'tool/doctor/output.c',
+  'tool/doctor/probe.c', 'tool/doctor/self_test.c', 'tool/doctor/surroundings.c',
   'tool/doctor/variables.c',
-  'tool/launch.c',
-  'tool/library.c',
-  'tool/lost_variables.c',
-  'tool/main.c',
-  'tool/program.c',
+  'tool/launch.c', 'tool/library.c', 'tool/lost_variables.c', 'tool/main.c', 'tool/program.c',
+  'tool/settings.c', 'tool/subcommands.c',
   'tool/report/command.c',
-  'tool/settings.c',
-  'tool/subcommands.c',
-  'tool/top/command.c',
-  'tool/top/processes.c',
-  'tool/top/screen.c',
+  'tool/top/command.c', 'tool/top/processes.c', 'tool/top/screen.c',
 )
 
 jemalloc_archive = get_option('jemalloc_archive')

@@ -1,14 +1,4 @@
 interpose_sources = files(
-  'api.c',
-  'driver.c',
-  'loader.c',
-  'mallinfo.c',
-  'malloc.c',
-  'mallocx.c',
-  'namespaces.c',
-  'process.c',
-  'runtime.c',
-  'sanitizer.c',
-  'signals.c',
-  'trampolines.S',
+  'api.c', 'driver.c', 'loader.c', 'mallinfo.c', 'malloc.c', 'mallocx.c', 'namespaces.c',
+  'process.c', 'runtime.c', 'sanitizer.c', 'signals.c', 'trampolines.S',
 )

@@ -1,9 +1,3 @@
 journal_sources = files(
-  'live.c',
-  'own.c',
-  'recorder.c',
-  'site_table.c',
-  'sites.c',
-  'store.c',
-  'symbols.c',
+  'live.c', 'own.c', 'recorder.c', 'site_table.c', 'sites.c', 'store.c', 'symbols.c',
 )

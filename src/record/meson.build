@@ -1,4 +1,3 @@
 record_sources = files(
-  'codec.c',
-  'record.c',
+  'codec.c', 'record.c',
 )

@@ -1,6 +1,3 @@
 verdict_sources = files(
-  'advice.c',
-  'cause.c',
-  'facts.c',
-  'trend.c',
+  'advice.c', 'cause.c', 'facts.c', 'trend.c',
 )

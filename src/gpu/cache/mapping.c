@@ -84,11 +84,6 @@ static enum mw_settlement wait_for_all(void *owner)
     return mw_wait_for_users(owner) == CUDA_SUCCESS ? MW_SETTLED : MW_REFUSED;
 }
 
-static bool finish_ordered(void *owner)
-{
-    return mw_order_finish(owner);
-}
-
 static uint64_t lacks_headroom(void *owner)
 {
     return mw_device_upstream.lacks_headroom(&((struct mw_context *)owner)->arenas.slots[0]);
@@ -112,7 +107,7 @@ static const struct mw_page_source source = {
     .map = map,
     .unmap = unmap,
     .wait = wait_for_all,
-    .finish_ordered = finish_ordered,
+    .finish_ordered = mw_order_finish,
     .begin_quiet = mw_users_begin_quiet,
     .end_quiet = mw_users_end_quiet,
     .lacks_headroom = lacks_headroom,

@@ -15,7 +15,17 @@ static struct mw_context *context_of(void *owner)
     return ((struct mw_arena_slot *)owner)->context;
 }
 
-static int evict_with(int (*free_really)(void *, uint64_t), void *owner, uint64_t address)
+static int free_really(void *owner, uint64_t address)
+{
+    if (owner != context_of(owner)->arenas.slots)
+        return mw_note_status(MW_REAL(cuMemFreeHost)((void *)address));
+    CUresult status = mw_note_status(MW_REAL(cuMemFree_v2)(address));
+    if (status == CUDA_SUCCESS && mw_config.reserve.amount)
+        mw_reserve_balance(context_of(owner)->card);
+    return status;
+}
+
+static int evict(void *owner, uint64_t address)
 {
     struct mw_visit visit;
 
@@ -46,20 +56,6 @@ static int device_alloc(void *owner, void *request, uint64_t size, uint64_t *add
     return MW_REAL(cuMemAlloc_v2)(address, size);
 }
 
-static int device_free(void *owner, uint64_t address)
-{
-    CUresult status = mw_note_status(MW_REAL(cuMemFree_v2)(address));
-
-    if (status == CUDA_SUCCESS && mw_config.reserve.amount)
-        mw_reserve_balance(context_of(owner)->card);
-    return status;
-}
-
-static int device_evict(void *owner, uint64_t address)
-{
-    return evict_with(device_free, owner, address);
-}
-
 static bool device_settle(void *owner)
 {
     return mw_gate_settle(context_of(owner), true);
@@ -77,7 +73,7 @@ static uint64_t device_lacks_headroom(void *owner)
 }
 
 #define DEVICE_UPSTREAM                                                                          \
-    .alloc = device_alloc, .free = device_free, .evict = device_evict, .settle = device_settle,  \
+    .alloc = device_alloc, .free = free_really, .evict = evict, .settle = device_settle,         \
     .begin_quiet = begin_quiet, .end_quiet = end_quiet, .lacks_headroom = device_lacks_headroom, \
     .milliseconds = mw_milliseconds, .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY
 
@@ -103,17 +99,6 @@ static int pinned_alloc(void *owner, void *request, uint64_t size, uint64_t *add
     return status;
 }
 
-static int pinned_free(void *owner, uint64_t address)
-{
-    (void)owner;
-    return mw_note_status(MW_REAL(cuMemFreeHost)((void *)address));
-}
-
-static int pinned_evict(void *owner, uint64_t address)
-{
-    return evict_with(pinned_free, owner, address);
-}
-
 /* Every context can reach pinned memory. Whether the real free waits for the others is unknown,
  * so the block is cached only if they have nothing to wait for. */
 static bool pinned_settle(void *owner)
@@ -131,8 +116,8 @@ static bool pinned_settle(void *owner)
 /* A fixed limit leaves the arena no use for quiet spells, headroom or the timer. */
 const struct mw_upstream mw_pinned_upstream = {
     .alloc = pinned_alloc,
-    .free = pinned_free,
-    .evict = pinned_evict,
+    .free = free_really,
+    .evict = evict,
     .settle = pinned_settle,
     .milliseconds = mw_milliseconds,
     .out_of_memory = CUDA_ERROR_OUT_OF_MEMORY,

@@ -10,7 +10,14 @@ struct counted {
     uint32_t site;
 };
 
-/* Returns whether that made more memory count than ever before. */
+static void remove_block(struct mw_card *card, struct counted *block)
+{
+    MW_CHECK(card->outside.bytes >= block->size);
+    card->outside.bytes -= block->size;
+    card->outside.managed -= block->kind == MW_MANAGED ? block->size : 0;
+    mw_table_remove(&card->outside.blocks, block);
+}
+
 static bool enter(struct mw_card *card, const struct counted *block)
 {
     struct mw_outside *ledger = &card->outside;
@@ -20,12 +27,9 @@ static bool enter(struct mw_card *card, const struct counted *block)
     struct counted *entered = mw_table_find(&ledger->blocks, block->node.key);
     if (entered) {
         /* A graph or a library that memweir cannot see has freed the last one there. */
-        card->outside.bytes -= entered->size;
-        card->outside.managed -= entered->kind == MW_MANAGED ? entered->size : 0;
-    } else {
-        entered = mw_table_add(&ledger->blocks, block->node.key);
+        remove_block(card, entered);
     }
-    if (entered) {
+    if ((entered = mw_table_add(&ledger->blocks, block->node.key))) {
         *entered =
             (struct counted){entered->node, block->size, block->context, block->kind, block->site};
         card->outside.bytes += block->size;
@@ -35,14 +39,6 @@ static bool enter(struct mw_card *card, const struct counted *block)
     ledger->peak = mw_max(ledger->peak, card->outside.bytes);
     mw_unlock(&ledger->lock);
     return is_peak;
-}
-
-static void remove_block(struct mw_card *card, struct counted *block)
-{
-    MW_CHECK(card->outside.bytes >= block->size);
-    card->outside.bytes -= block->size;
-    card->outside.managed -= block->kind == MW_MANAGED ? block->size : 0;
-    mw_table_remove(&card->outside.blocks, block);
 }
 
 static bool take(struct mw_card *card, uint64_t key, struct counted *taken)

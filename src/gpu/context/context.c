@@ -6,22 +6,16 @@
 enum { MOST_STACKS_OWED = 2048 };
 
 atomic_uint mw_bypass;
+_Atomic(const char *) mw_why_not_caching;
 _Atomic(struct mw_context *) mw_contexts;
 
 /* Guards the making and reuse of records. No driver call is made under it. */
 static struct mw_lock registry_lock = {.rank = MW_RANK_TABLES};
 
-static _Atomic(const char *) why_not_caching;
-
 void mw_stop_caching(const char *why)
 {
-    atomic_compare_exchange_strong(&why_not_caching, &(const char *){NULL}, why);
+    atomic_compare_exchange_strong(&mw_why_not_caching, &(const char *){NULL}, why);
     mw_bypass |= MW_BYPASS_FOR_GOOD;
-}
-
-const char *mw_why_not_caching(void)
-{
-    return why_not_caching;
 }
 
 void mw_stop_tracking(void)

@@ -77,7 +77,7 @@ extern MW_HIDDEN _Atomic(struct mw_context *) mw_contexts;
 
 /* Ends caching for good. --stats gives the first reason. */
 void mw_stop_caching(const char *why);
-const char *mw_why_not_caching(void);
+extern MW_HIDDEN _Atomic(const char *) mw_why_not_caching;
 void mw_stop_tracking(void);
 
 static inline bool mw_gpu_is_tracked(void)

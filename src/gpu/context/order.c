@@ -36,8 +36,9 @@ bool mw_order_work(struct mw_context *current)
     return is_ordered;
 }
 
-bool mw_order_finish(struct mw_context *context)
+bool mw_order_finish(void *owner)
 {
+    struct mw_context *context = owner;
     struct mw_visit visit;
 
     if (!context->order.event)

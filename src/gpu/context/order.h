@@ -9,4 +9,4 @@ bool mw_order_work(struct mw_context *current);
 
 /* Waits for the work before the latest ordered free. It cannot harm a capture. Call it before a
  * block is unmapped, or can be reached from outside the context. */
-bool mw_order_finish(struct mw_context *context);
+bool mw_order_finish(void *owner);

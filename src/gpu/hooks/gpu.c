@@ -7,7 +7,6 @@
 #include "gpu/cache/pressure.h"
 #include "gpu/context/gate.h"
 #include "gpu/hooks/runtime.h"
-#include "gpu/request/device.h"
 #include "gpu/watch/failure.h"
 #include "gpu/watch/snapshot.h"
 
@@ -24,7 +23,6 @@ void mw_gpu_start(void)
 {
     if (mw_config.arena == MW_ARENA_OFF)
         mw_stop_caching("--arena=off");
-    mw_device_start();
     pthread_atfork(NULL, NULL, after_fork);
 }
 
@@ -105,7 +103,7 @@ bool mw_gpu_describe_stats(struct mw_text *text)
     for (int device = 0; device <= last_device; device++)
         any |= describe(text, device);
     any |= describe(text, MW_PINNED_HOST);
-    if (any && mw_why_not_caching())
-        mw_text_add(text, "GPU cache off: %s\n", mw_why_not_caching());
+    if (any && mw_why_not_caching)
+        mw_text_add(text, "GPU cache off: %s\n", mw_why_not_caching);
     return any;
 }

@@ -85,15 +85,16 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
         mw_reserve_balance(context->card);
 }
 
-static CUresult end_context(struct mw_call *call, CUcontext handle, enum ending ending)
+CUresult mw_on_context_end(struct mw_call *call)
 {
+    CUcontext handle = (CUcontext)call->arguments[0];
     struct mw_context *context = mw_context_find(handle);
 
     if (!context)
         return mw_driver_call(call);
     struct watched watched = watch(context);
     CUresult status = mw_driver_call(call);
-    unwatch(&watched, ending, status);
+    unwatch(&watched, call->id == MW_ID_cuCtxDetach ? DETACH : DESTROY, status);
     return status;
 }
 
@@ -117,11 +118,13 @@ static CUresult end_primary(struct mw_call *call, int device, enum ending ending
     return status;
 }
 
-CUresult mw_on_context_destroy(struct mw_call *call)
+CUresult mw_on_primary_end(struct mw_call *call)
 {
-    CUcontext handle = (CUcontext)call->arguments[0];
+    int device = (int)call->arguments[0];
+    bool resets =
+        call->id == MW_ID_cuDevicePrimaryCtxReset || call->id == MW_ID_cuDevicePrimaryCtxReset_v2;
 
-    return end_context(call, handle, DESTROY);
+    return end_primary(call, device, resets ? RESET : RELEASE);
 }
 
 CUresult mw_on_context_attach(struct mw_call *call)
@@ -132,27 +135,6 @@ CUresult mw_on_context_attach(struct mw_call *call)
     if (status == CUDA_SUCCESS)
         mw_context_attach(mw_enter_context(*out));
     return status;
-}
-
-CUresult mw_on_context_detach(struct mw_call *call)
-{
-    CUcontext handle = (CUcontext)call->arguments[0];
-
-    return end_context(call, handle, DETACH);
-}
-
-CUresult mw_on_primary_release(struct mw_call *call)
-{
-    int device = (int)call->arguments[0];
-
-    return end_primary(call, device, RELEASE);
-}
-
-CUresult mw_on_primary_reset(struct mw_call *call)
-{
-    int device = (int)call->arguments[0];
-
-    return end_primary(call, device, RESET);
 }
 
 CUresult mw_on_context_create(struct mw_call *call)

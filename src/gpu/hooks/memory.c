@@ -15,7 +15,13 @@ CUresult mw_retried(struct mw_call *call)
 /* What it may lack is address space. */
 CUresult mw_on_address_reserve(struct mw_call *call)
 {
-    return mw_call_repeating(call);
+    struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
+    CUresult status;
+
+    do
+        status = mw_driver_call(call);
+    while (mw_should_retry(&retry, status));
+    return status;
 }
 
 CUresult mw_on_host_register(struct mw_call *call)

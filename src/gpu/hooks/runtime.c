@@ -93,43 +93,20 @@ static MW_COLD void warn_bypassed(const void *runtime_function)
            runtime.path);
 }
 
-MW_INLINE int malloc_through(const struct binding *binding, void **out, size_t size)
-{
-    unsigned requests = mw_thread_requests;
-
-    if (MW_UNLIKELY(!size))
-        return binding->malloc(out, size);
-    int status = binding->malloc(out, size);
-    if (MW_LIKELY(requests != mw_thread_requests) || status != 0)
-        return status;
-    warn_bypassed((const void *)binding->malloc);
-    return 0;
-}
-
-/* The search is apart, so that a call from the newest caller saves no registers for it. */
-
-static MW_NOINLINE int search_and_malloc(void **out, size_t size, const void *caller)
-{
-    const struct binding *binding = binding_for(caller);
-
-    return binding ? malloc_through(binding, out, size) : CUDA_ERROR_INSUFFICIENT_DRIVER;
-}
-
-static MW_NOINLINE int search_and_free(void *pointer, const void *caller)
-{
-    const struct binding *binding = binding_for(caller);
-
-    return binding ? binding->free(pointer) : CUDA_ERROR_INSUFFICIENT_DRIVER;
-}
-
 int mw_runtime_malloc(void **out, size_t size, const void *caller)
 {
-    if (covers(bindings, caller))
-        return malloc_through(bindings, out, size);
-    return search_and_malloc(out, size, caller);
+    const struct binding *binding = binding_for(caller);
+    unsigned requests = mw_thread_requests;
+    int status = binding ? binding->malloc(out, size) : CUDA_ERROR_INSUFFICIENT_DRIVER;
+
+    if (MW_UNLIKELY(requests == mw_thread_requests) && size && status == 0)
+        warn_bypassed((const void *)binding->malloc);
+    return status;
 }
 
 int mw_runtime_free(void *pointer, const void *caller)
 {
-    return covers(bindings, caller) ? bindings->free(pointer) : search_and_free(pointer, caller);
+    const struct binding *binding = binding_for(caller);
+
+    return binding ? binding->free(pointer) : CUDA_ERROR_INSUFFICIENT_DRIVER;
 }

@@ -180,8 +180,11 @@ CUresult mw_on_peer_copy(struct mw_call *call)
     return mw_note_status(mw_driver_call(call));
 }
 
-static CUresult copy_described(struct mw_call *call, size_t source_at, size_t destination_at)
+CUresult mw_on_described_copy(struct mw_call *call)
 {
+    bool is_2d = call->id == MW_ID_cuMemcpy2DAsync_v2 || call->id == MW_ID_cuMemcpy2DAsync_v2_ptsz;
+    size_t source_at = is_2d ? MW_COPY_2D_SOURCE : MW_COPY_3D_SOURCE;
+    size_t destination_at = is_2d ? MW_COPY_2D_DESTINATION : MW_COPY_3D_DESTINATION;
     const CUdeviceptr *words = (const CUdeviceptr *)call->arguments[0];
 
     if (!words)
@@ -190,14 +193,4 @@ static CUresult copy_described(struct mw_call *call, size_t source_at, size_t de
         link_owners(words[destination_at / sizeof *words], words[source_at / sizeof *words]);
     grant_to_copier(&copy);
     return mw_note_status(mw_driver_call(call));
-}
-
-CUresult mw_on_copy_2d(struct mw_call *call)
-{
-    return copy_described(call, MW_COPY_2D_SOURCE, MW_COPY_2D_DESTINATION);
-}
-
-CUresult mw_on_copy_3d(struct mw_call *call)
-{
-    return copy_described(call, MW_COPY_3D_SOURCE, MW_COPY_3D_DESTINATION);
 }

@@ -1,7 +1,6 @@
-/* cuMemAlloc. A hit ends in alloc_by_default(); all else goes on in mw_device_alloc_in(). */
+/* cuMemAlloc. A hit ends in mw_device_alloc(); all else goes on in mw_device_alloc_in(). */
 #include "arena/hit.h"
 #include "arena/packed_hit.h"
-#include "base/options.h"
 #include "gpu/cache/mapping.h"
 #include "gpu/card/limit.h"
 #include "gpu/card/room.h"
@@ -102,7 +101,16 @@ MW_COLD CUresult mw_device_alloc_in(struct mw_context *context, CUdeviceptr *out
     return mw_device_note_outcome(context, &request, status, out, size);
 }
 
-static CUresult alloc_by_default(CUdeviceptr *out, size_t size)
+MW_INLINE bool hit(const struct mw_context *context, CUdeviceptr *out, size_t size)
+{
+    struct mw_packed *packed = context->arenas.packed;
+
+    if (!packed)
+        return mw_arena_hit(mw_device_arena(context), size, out);
+    return MW_LIKELY(!context->gate.closing) && mw_packed_hit(packed, size, out);
+}
+
+CUresult mw_device_alloc(CUdeviceptr *out, size_t size)
 {
     MW_KEEP_ERRNO;
 
@@ -110,32 +118,7 @@ static CUresult alloc_by_default(CUdeviceptr *out, size_t size)
     struct mw_context *context = mw_enter_current();
     if (MW_LIKELY(context) && MW_LIKELY(out) && MW_LIKELY(size - 1 < MW_LARGEST_BLOCK) &&
         mw_context_may_serve(context) && MW_LIKELY(!context->reasons.stacks_owed) &&
-        mw_arena_hit(mw_device_arena(context), size, out))
+        hit(context, out, size))
         return CUDA_SUCCESS;
     return mw_device_alloc_in(context, out, size);
-}
-
-static CUresult alloc_packed(CUdeviceptr *out, size_t size)
-{
-    MW_KEEP_ERRNO;
-
-    mw_thread_requests++;
-    struct mw_context *context = mw_enter_current();
-    struct mw_packed *packed = MW_LIKELY(context) ? context->arenas.packed : NULL;
-    if (MW_LIKELY(packed) && MW_LIKELY(out) && MW_LIKELY(size - 1 < MW_LARGEST_BLOCK) &&
-        mw_context_may_serve(context) && MW_LIKELY(!context->reasons.stacks_owed) &&
-        MW_LIKELY(!context->gate.closing) && mw_packed_hit(packed, size, out))
-        return CUDA_SUCCESS;
-    return mw_device_alloc_in(context, out, size);
-}
-
-CUresult (*mw_device_alloc)(CUdeviceptr *out, size_t size) = alloc_by_default;
-CUresult (*mw_device_free)(CUdeviceptr pointer) = mw_free_by_default;
-
-void mw_device_start(void)
-{
-    if (mw_config.arena == MW_ARENA_PACKED)
-        mw_device_alloc = alloc_packed;
-    if (mw_config.arena == MW_ARENA_PACKED || mw_config.free == MW_FREE_ORDERED)
-        mw_device_free = mw_free_by_options;
 }

@@ -7,27 +7,6 @@
 #include "gpu/request/rescue.h"
 #include "gpu/watch/failure.h"
 
-static CUresult repeat(const struct mw_call *call, struct mw_request *request, int device,
-                       uint64_t size, bool is_pooled)
-{
-    struct mw_retry retry = mw_retry_on(device, size);
-    CUresult status;
-
-    retry.request = request;
-    do {
-        /* A pool may have it idle, and then the process holds no more. */
-        uint64_t idle = is_pooled && mw_config.limit.amount ? mw_pools_idle(request->card) : 0;
-        status = mw_begin_allocation(request, mw_excess(size, idle)) ? mw_driver_call(call)
-                                                                     : CUDA_ERROR_OUT_OF_MEMORY;
-    } while (mw_should_retry(&retry, status));
-    return status;
-}
-
-CUresult mw_call_repeating(const struct mw_call *call)
-{
-    return repeat(call, &(struct mw_request){0}, MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE, false);
-}
-
 CUresult mw_note_outcome(const struct mw_call *call, CUresult status, int device, uint64_t size)
 {
     if (MW_UNLIKELY(status == CUDA_ERROR_OUT_OF_MEMORY))
@@ -41,9 +20,16 @@ static CUresult persist(const struct mw_call *call, struct mw_request *request, 
     struct mw_rescue rescue = mw_rescue_on(device, size);
     CUresult status;
 
-    do
-        status = repeat(call, request, device, size, is_pooled);
-    while (mw_should_wait(&rescue, status));
+    do {
+        struct mw_retry retry = mw_retry_on(device, size);
+        retry.request = request;
+        do {
+            /* A pool may have it idle, and then the process holds no more. */
+            uint64_t idle = is_pooled && mw_config.limit.amount ? mw_pools_idle(request->card) : 0;
+            status = mw_begin_allocation(request, mw_excess(size, idle)) ? mw_driver_call(call)
+                                                                         : CUDA_ERROR_OUT_OF_MEMORY;
+        } while (mw_should_retry(&retry, status));
+    } while (mw_should_wait(&rescue, status));
     return mw_note_outcome(call, status, device, size);
 }
 

@@ -12,9 +12,6 @@ CUresult mw_call_with_retry(const struct mw_call *call, int device, uint64_t siz
 CUresult mw_outside_alloc(const struct mw_call *call, const uint64_t *key, int device,
                           uint64_t size, enum mw_outside_kind kind);
 
-/* The pattern alone. */
-CUresult mw_call_repeating(const struct mw_call *call);
-
 /* Passes on the last `status` of a call. If that is out of memory, a verdict may follow. */
 CUresult mw_note_outcome(const struct mw_call *call, CUresult status, int device, uint64_t size);
 

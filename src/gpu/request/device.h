@@ -6,11 +6,8 @@
 /* Counts this thread's calls of mw_device_alloc(). */
 extern MW_HIDDEN MW_THREAD_LOCAL unsigned mw_thread_requests;
 
-/* mw_device_start() points these at the code for the options, so a hit tests for none. */
-extern MW_HIDDEN CUresult (*mw_device_alloc)(CUdeviceptr *out, size_t size);
-extern MW_HIDDEN CUresult (*mw_device_free)(CUdeviceptr pointer);
-void mw_device_start(void);
-
+CUresult mw_device_alloc(CUdeviceptr *out, size_t size);
+CUresult mw_device_free(CUdeviceptr pointer);
 CUresult mw_device_alloc_pitch(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
                                unsigned element_size);
 
@@ -25,6 +22,4 @@ CUresult mw_device_alloc_in(struct mw_context *context, CUdeviceptr *out, size_t
 CUresult mw_device_note_outcome(struct mw_context *context, struct mw_request *request,
                                 CUresult status, const CUdeviceptr *out, size_t size);
 
-CUresult mw_free_by_default(CUdeviceptr pointer);
-CUresult mw_free_by_options(CUdeviceptr pointer);
 CUresult mw_free_packed(struct mw_context *owner, struct mw_context *current, CUdeviceptr pointer);

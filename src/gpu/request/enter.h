@@ -12,14 +12,10 @@ struct mw_context *mw_enter_context_on(CUcontext handle, int device);
 
 MW_INLINE struct mw_context *mw_enter_current(void)
 {
-    CUcontext answer;
+    CUcontext handle;
 
-    if (MW_UNLIKELY(!mw_gpu_is_tracked() || MW_DRIVER(cuCtxGetCurrent)(&answer) != CUDA_SUCCESS))
+    if (MW_UNLIKELY(!mw_gpu_is_tracked() || MW_DRIVER(cuCtxGetCurrent)(&handle) != CUDA_SUCCESS))
         return NULL;
-    CUcontext handle = answer; /* a copy that can stay in a register */
-    struct mw_context *context = atomic_load_explicit(&mw_contexts, memory_order_acquire);
-    for (; MW_LIKELY(context) && MW_LIKELY(handle); context = context->next)
-        if (MW_LIKELY(atomic_load_explicit(&context->handle, memory_order_acquire) == handle))
-            return context;
-    return mw_enter_context(handle);
+    struct mw_context *context = mw_context_find(handle);
+    return MW_LIKELY(context) ? context : mw_enter_context(handle);
 }

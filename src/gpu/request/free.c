@@ -1,6 +1,7 @@
 /* cuMemFree and cuMemFreeAsync. */
 #include "arena/hit.h"
 #include "arena/packed_hit.h"
+#include "base/options.h"
 #include "gpu/card/outside.h"
 #include "gpu/context/gate.h"
 #include "gpu/context/peers.h"
@@ -34,20 +35,7 @@ static MW_COLD CUresult free_elsewhere(struct mw_context *current, CUdeviceptr p
         mw_outside_free(&(struct mw_call){MW_ID_cuMemFree_v2, {pointer}}, pointer));
 }
 
-CUresult mw_free_by_default(CUdeviceptr pointer)
-{
-    MW_KEEP_ERRNO;
-    struct mw_context *current = MW_LIKELY(pointer) ? mw_enter_current() : NULL;
-    enum mw_ownership ownership = MW_NOT_OURS;
-    CUresult status = CUDA_SUCCESS;
-
-    if (MW_LIKELY(current))
-        ownership = mw_arena_free_with(mw_device_arena(current), pointer, &status,
-                                       mw_settle_current, current);
-    return MW_LIKELY(ownership == MW_IN_USE) ? status : free_elsewhere(current, pointer, ownership);
-}
-
-CUresult mw_free_by_options(CUdeviceptr pointer)
+CUresult mw_device_free(CUdeviceptr pointer)
 {
     MW_KEEP_ERRNO;
     struct mw_context *current = MW_LIKELY(pointer) ? mw_enter_current() : NULL;
@@ -55,11 +43,14 @@ CUresult mw_free_by_options(CUdeviceptr pointer)
     enum mw_ownership ownership = MW_NOT_OURS;
     CUresult status = CUDA_SUCCESS;
 
-    if (MW_LIKELY(packed) && MW_LIKELY(pointer - packed->start < packed->size))
+    if (packed && MW_LIKELY(pointer - packed->start < packed->size))
         return mw_free_packed(current, current, pointer);
-    if (current)
+    if (MW_LIKELY(current) && mw_config.free == MW_FREE_WAIT)
+        ownership = mw_arena_free_with(mw_device_arena(current), pointer, &status,
+                                       mw_settle_current, current);
+    else if (current)
         ownership = mw_arena_free(mw_device_arena(current), pointer, &status);
-    return ownership == MW_IN_USE ? status : free_elsewhere(current, pointer, ownership);
+    return MW_LIKELY(ownership == MW_IN_USE) ? status : free_elsewhere(current, pointer, ownership);
 }
 
 static enum mw_settlement defer(void *unused)

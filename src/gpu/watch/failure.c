@@ -75,6 +75,11 @@ static void store(struct mw_episode *episode, enum mw_outcome outcome, bool is_n
     mw_unlock(&mw_record_lock);
 }
 
+static bool is_untold(const struct mw_episode *episode)
+{
+    return episode->phase == MW_PENDING || episode->phase == MW_SUSPECT;
+}
+
 static bool may_tell(void)
 {
     return told < FREE_VERDICTS || ending || mw_elapsed_ms() >= told_ms + QUIET_MS;
@@ -94,7 +99,7 @@ static void tell(struct mw_episode *episode)
     failure.cause = mw_cause_of(record, &failure);
 
     mw_lock(&lock);
-    bool stands = episode->phase == MW_PENDING || episode->phase == MW_SUSPECT;
+    bool stands = is_untold(episode);
     if (stands) {
         episode->failure = failure;
         episode->phase = MW_TOLD;
@@ -155,15 +160,11 @@ static void advance(struct mw_card *card)
     }
 }
 
-static bool is_stopped_from_outside(void)
-{
-    return ending == MW_SIGNALLED && !mw_signal_is_crash(ending_status);
-}
-
 static void conclude(struct mw_card *card)
 {
     struct mw_episode *episode = &mw_watch_of(card)->episode;
-    bool ends_badly = ending_status != 0 && !is_stopped_from_outside();
+    bool is_stopped = ending == MW_SIGNALLED && !mw_signal_is_crash(ending_status);
+    bool ends_badly = ending_status != 0 && !is_stopped;
 
     if (episode->phase == MW_PENDING && launches_since(card))
         go_on(episode, MW_PENDING, MW_SUSPECT);
@@ -173,11 +174,6 @@ static void conclude(struct mw_card *card)
         mw_nvml_ask(&query, card->uuid);
     mw_nvml_await(&query, LONGEST_NVML_WAIT_MS);
     tell(episode);
-}
-
-static bool is_untold(const struct mw_episode *episode)
-{
-    return episode->phase == MW_PENDING || episode->phase == MW_SUSPECT;
 }
 
 static bool has_work(void)
