@@ -143,11 +143,12 @@ static uint64_t launches_since(const struct mw_card *card)
 static void advance(struct mw_card *card)
 {
     struct mw_episode *episode = &mw_watch_of(card)->episode;
+    enum mw_phase phase = episode->phase; /* first, or a new episode could get an old age */
     uint64_t age = mw_excess(mw_elapsed_ms(), episode->began_ms);
 
-    if (episode->phase == MW_SUSPECT && age >= SUSPECT_MS)
+    if (phase == MW_SUSPECT && age >= SUSPECT_MS)
         go_on(episode, MW_SUSPECT, MW_CLOSED);
-    if (episode->phase != MW_PENDING || mw_watch_of(card)->waiters)
+    if (phase != MW_PENDING || mw_watch_of(card)->waiters)
         return;
     if (launches_since(card) >= LAUNCHES_OF_A_LIVELY_JOB) {
         go_on(episode, MW_PENDING, MW_SUSPECT);

@@ -23,8 +23,8 @@ struct mw_episode {
 
 struct mw_watch {
     unsigned slot;             /* in the record */
-    struct mw_episode episode; /* failure.c's, under its lock */
     atomic_uint waiters;       /* threads in --oom-wait */
+    struct mw_episode episode; /* failure.c's, under its lock */
 
     /* Reasons for a launch to call mw_watch_note_launch(). */
     atomic_bool in_model, wants_survey;

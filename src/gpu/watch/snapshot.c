@@ -177,7 +177,7 @@ void mw_snapshot_record(bool holders)
     struct mw_record *record = mw_own_record();
     uint64_t found = record->process.framework ? 0 : mw_loaded_framework();
     if (found)
-        record->process.framework = found;
+        __atomic_store_n(&record->process.framework, found, __ATOMIC_RELAXED);
     MW_EACH_CARD (card)
         mw_watch_publish(card);
     if (holders)
