@@ -14,7 +14,7 @@ Test(checks, an_error_in_a_call_that_is_relied_on_ends_caching_and_says_why)
     cr_assert_eq(mw_rely_on(FAKE_UNKNOWN_ERROR), FAKE_UNKNOWN_ERROR);
     cr_assert_not(mw_context_may_serve(fake.context));
     mw_stop_caching("a later reason");
-    cr_assert_str_eq(mw_why_not_caching(), "the driver failed a call that memweir relies on");
+    cr_assert_str_eq(mw_why_not_caching, "the driver failed a call that memweir relies on");
 }
 
 Test(checks, no_such_thing_is_an_answer_and_a_fault_ends_with_the_context)
@@ -27,7 +27,7 @@ Test(checks, no_such_thing_is_an_answer_and_a_fault_ends_with_the_context)
     cr_assert_not(mw_context_may_serve(fake.context));
     mw_context_retire(fake.context);
     cr_assert(mw_context_may_cache(fake.context));
-    cr_assert_null(mw_why_not_caching());
+    cr_assert_null(mw_why_not_caching);
 }
 
 Test(checks, locks_in_order_pass_and_the_highest_may_span_a_driver_call)
