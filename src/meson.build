@@ -28,7 +28,7 @@ tool_sources = report_sources + files(
   'tool/doctor/probe.c', 'tool/doctor/self_test.c', 'tool/doctor/surroundings.c',
   'tool/doctor/variables.c',
   'tool/launch.c', 'tool/library.c', 'tool/lost_variables.c', 'tool/main.c', 'tool/program.c',
-  'tool/settings.c', 'tool/subcommands.c',
+  'tool/settings.c', 'tool/subcommands.c', 'tool/tunables.c',
   'tool/report/command.c',
   'tool/top/command.c', 'tool/top/processes.c', 'tool/top/screen.c',
 )

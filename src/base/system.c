@@ -166,6 +166,8 @@ uint64_t mw_resident_bytes(void)
     return mw_number_at(text + strcspn(text, " ")) * (uint64_t)getpagesize();
 }
 
+__typeof__(pthread_create) *mw_create_thread = pthread_create;
+
 bool mw_start_thread(void *(*run)(void *), void *argument, const char *name)
 {
     int saved = errno;
@@ -174,7 +176,7 @@ bool mw_start_thread(void *(*run)(void *), void *argument, const char *name)
 
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, NULL, run, argument) == 0;
+    bool started = mw_create_thread(&thread, NULL, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (started) {
         pthread_setname_np(thread, name);

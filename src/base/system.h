@@ -2,6 +2,7 @@
  * errno or is a cancellation point. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -49,3 +50,7 @@ uint64_t mw_resident_bytes(void);
 
 /* Starts a detached thread that no signal is delivered to. This one does allocate. */
 bool mw_start_thread(void *(*run)(void *), void *argument, const char *name);
+
+/* What it calls. The library's own calls bind to its own export, past a sanitizer's in the program.
+ */
+extern __typeof__(pthread_create) *mw_create_thread;

@@ -18,6 +18,7 @@
 #include "gpu/hooks/gpu.h"
 #include "interpose/aside.h"
 #include "interpose/signals.h"
+#include "interpose/threads.h"
 #include "journal/live.h"
 #include "journal/own.h"
 #include "journal/recorder.h"
@@ -61,6 +62,7 @@ static void start(void)
     mw_remember_library_path();
     next_exit = mw_next_symbol("_exit");
     mw_find_signal_functions();
+    mw_find_thread_functions();
     mw_host_start();
     /* After the allocator, so that a fork waits for it before taking the allocator's locks. */
     mw_fork_guard_start();

@@ -10,6 +10,7 @@
 #include "tool/common.h"
 #include "tool/library.h"
 #include "tool/program.h"
+#include "tool/tunables.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 
@@ -60,6 +61,7 @@ int mw_launch(char **command)
     if (obstacle)
         mw_say("%s, so it runs without memweir.", obstacle);
     set_preload(mw_preloadable_library(), !obstacle);
+    mw_set_tunables(!obstacle && mw_config.host != MW_HOST_OFF);
     free(obstacle);
     anchor_record_folder();
     if (getenv("MEMWEIR_STATS") || getenv("MEMWEIR_RECORD"))

@@ -21,7 +21,8 @@ void mw_print_lost_environment(void)
         return;
     while (getdelim(&entry, &capacity, '\0', original) > 0) {
         char *equals = strchr(entry, '=');
-        if (!equals || equals == entry)
+        /* Some glibcs cut the original GLIBC_TUNABLES into one entry for each tunable. */
+        if (!equals || equals == entry || mw_starts_with(entry, "glibc."))
             continue;
         *equals = '\0';
         if (getenv(entry))
