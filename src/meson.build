@@ -64,32 +64,25 @@ jemalloc = custom_target(
   ],
 )
 
-# See modules/module_image.h. Each entry is a name, a source and a soname.
-images = []
-foreach image : [
-  ['facet_ids', 'modules/cxx_facet_ids.c', 'libmemweir-facet-ids.so'],
-  ['jemalloc', 'modules/jemalloc_standin_library.c', 'libjemalloc.so.2'],
-]
-  module = shared_module(
-    'image-' + image[0],
-    image[1],
-    include_directories: src_include,
-    link_args: ['-nostdlib', '-s', '-Wl,-z,norelro,-z,noexecstack,-soname,' + image[2]],
-    override_options: ['b_sanitize=none', 'b_coverage=false'],
-  )
-  images += custom_target(
-    input: ['modules/embed.sh', module],
-    output: image[0] + '_image.c',
-    command: ['sh', '@INPUT0@', 'mw_' + image[0] + '_image', '@INPUT1@', '@OUTPUT@'],
-  )
-endforeach
+# See modules/module_image.h.
+standin = shared_module(
+  'image-jemalloc',
+  'modules/jemalloc_standin_library.c',
+  link_args: ['-nostdlib', '-s', '-Wl,-z,norelro,-z,noexecstack,-soname,libjemalloc.so.2'],
+  override_options: ['b_sanitize=none', 'b_coverage=false'],
+)
+image = custom_target(
+  input: ['modules/embed.sh', standin],
+  output: 'jemalloc_image.c',
+  command: ['sh', '@INPUT0@', 'mw_jemalloc_image', '@INPUT1@', '@OUTPUT@'],
+)
 
 exports = meson.current_source_dir() / 'interpose/exports.map'
 libmemweir = shared_library(
   'memweir',
   base_sources + arena_sources + format_sources + stack_sources + journal_sources,
   modules_sources + host_sources + gpu_sources + interpose_sources,
-  images,
+  image,
   jemalloc,
   include_directories: src_include,
   c_args: [version_argument, '-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-plt', '-fno-tree-slp-vectorize'],

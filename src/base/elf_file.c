@@ -209,6 +209,25 @@ bool mw_elf_defines(const struct mw_elf_file *file, const char *name, ElfW(Sym) 
     return sysv && find_by_sysv_hash(file, sysv->d_un.d_ptr, name, symbol);
 }
 
+struct mw_elf_version mw_elf_newest_version(const struct mw_elf_file *file, const char *prefix)
+{
+    const ElfW(Dyn) *table = mw_elf_entry(file, DT_VERDEF);
+    struct mw_elf_version newest = {""}, version;
+    ElfW(Verdef) entry = {.vd_next = table != NULL};
+    ElfW(Verdaux) names;
+    uint64_t at = table ? table->d_un.d_ptr : 0;
+
+    for (unsigned step = 0;
+         entry.vd_next && step < LONGEST_CHAIN && read_whole(file, at, &entry, sizeof entry);
+         step++, at += entry.vd_next)
+        if (read_whole(file, at + entry.vd_aux, &names, sizeof names) &&
+            read_string(file, names.vda_name, version.name, sizeof version.name) &&
+            strncmp(version.name, prefix, strlen(prefix)) == 0 &&
+            strverscmp(version.name, newest.name) > 0)
+            newest = version;
+    return newest;
+}
+
 static bool read_section(const struct mw_elf_file *file, const ElfW(Ehdr) * header, uint64_t index,
                          ElfW(Shdr) * section)
 {

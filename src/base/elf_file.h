@@ -37,6 +37,12 @@ bool mw_elf_interpreter(const struct mw_elf_file *file, char *text, size_t capac
 /* Whether the file exports `name`. `found` may be NULL. */
 bool mw_elf_defines(const struct mw_elf_file *file, const char *name, ElfW(Sym) * found);
 
+/* The highest of the symbol versions that the file defines and that start with `prefix`, or "". */
+struct mw_elf_version {
+    char name[32];
+};
+struct mw_elf_version mw_elf_newest_version(const struct mw_elf_file *file, const char *prefix);
+
 /* Where a symbol table and its strings lie in the file. */
 struct mw_elf_symbols {
     uint64_t offset, count, strings;

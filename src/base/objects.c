@@ -40,6 +40,18 @@ const char *mw_object_needs(const struct mw_object *object, const char *prefix)
     return string_entry(object, DT_NEEDED, prefix);
 }
 
+bool mw_object_links_to(const struct mw_object *object, const struct mw_object *needed)
+{
+    const char *name = *needed->soname ? needed->soname : basename(needed->path);
+
+    for (const ElfW(Dyn) *entry = object->dynamic; object->strings && entry->d_tag != DT_NULL;
+         entry++)
+        if (entry->d_tag == DT_NEEDED &&
+            strcmp(basename(object->strings + entry->d_un.d_val), name) == 0)
+            return true;
+    return false;
+}
+
 void mw_object_read_tables(struct mw_object *object)
 {
     object->symbols = mw_object_table(object, DT_SYMTAB);
@@ -75,7 +87,7 @@ static void describe(const struct dl_phdr_info *info, unsigned position, struct 
 struct search {
     mw_object_test *test;
     void *data;
-    unsigned position;
+    unsigned first, position;
     struct mw_object object;
 };
 
@@ -84,7 +96,9 @@ static int visit(struct dl_phdr_info *info, size_t size, void *data)
     struct search *search = data;
 
     (void)size;
-    describe(info, search->position++, &search->object);
+    if (search->position++ < search->first)
+        return 0;
+    describe(info, search->position - 1, &search->object);
     return search->test(&search->object, search->data);
 }
 
@@ -105,7 +119,13 @@ static int count_initial(struct dl_phdr_info *info, size_t size, void *data)
 
 bool mw_object_find(mw_object_test *test, void *data, struct mw_object *found)
 {
-    struct search search = {.test = test, .data = data};
+    return mw_object_find_from(0, test, data, found);
+}
+
+bool mw_object_find_from(unsigned position, mw_object_test *test, void *data,
+                         struct mw_object *found)
+{
+    struct search search = {.test = test, .data = data, .first = position};
 
     if (!initial_count) {
         unsigned count = 0;
@@ -144,6 +164,19 @@ static bool holds(const struct mw_object *object, void *address)
 bool mw_object_at(const void *address, struct mw_object *found)
 {
     return mw_object_find(holds, (void *)address, found);
+}
+
+static bool holds_or_is_later(const struct mw_object *object, void *address)
+{
+    return !mw_object_is_initial(object) || holds(object, address);
+}
+
+bool mw_is_in_initial_object(const void *address)
+{
+    struct mw_object object;
+
+    return mw_object_find(holds_or_is_later, (void *)address, &object) &&
+           mw_object_is_initial(&object);
 }
 
 static bool is_named(const struct mw_object *object, void *soname)

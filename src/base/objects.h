@@ -28,6 +28,9 @@ typedef bool mw_object_test(const struct mw_object *object, void *data);
 /* Finds the first object, in load order, that passes. The loader's list is locked meanwhile, so
  * the test must not load anything. `found` may be NULL. */
 bool mw_object_find(mw_object_test *test, void *data, struct mw_object *found);
+/* The same among the objects from a position on. */
+bool mw_object_find_from(unsigned position, mw_object_test *test, void *data,
+                         struct mw_object *found);
 bool mw_object_at(const void *address, struct mw_object *found);
 bool mw_object_named(const char *soname, struct mw_object *found);
 
@@ -53,6 +56,14 @@ const char *mw_object_needs(const struct mw_object *object, const char *prefix);
 ElfW(Sym) *
     mw_object_definition(const struct mw_object *object, const char *name, ElfW(Sym) * last);
 
+static inline void *mw_symbol_address(const struct mw_object *object, const ElfW(Sym) * symbol)
+{
+    return (void *)(object->bias + symbol->st_value);
+}
+
+/* Whether a library that the object needs is `needed`. */
+bool mw_object_links_to(const struct mw_object *object, const struct mw_object *needed);
+
 /* What dlsym would find in this object alone, or NULL. */
 void *mw_object_symbol(const struct mw_object *object, const char *name);
 
@@ -68,4 +79,5 @@ void mw_describe_address(struct mw_text *text, const void *address);
 
 /* Whether the object was preloaded or linked, which puts it in the global scope for good. */
 bool mw_object_is_initial(const struct mw_object *object);
+bool mw_is_in_initial_object(const void *address);
 bool mw_object_follows_memweir(const struct mw_object *object);

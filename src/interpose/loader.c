@@ -1,6 +1,7 @@
 /* The dynamic loader's names. dlopen and dlsym enter through trampolines.S. */
 #include "base/loader.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/objects.h"
@@ -10,6 +11,7 @@
 #include "gpu/hooks/gpu.h"
 #include "interpose/driver.h"
 #include "interpose/process.h"
+#include "modules/cxx_choice.h"
 #include "modules/cxx_runtime.h"
 #include "modules/jemalloc_standin.h"
 
@@ -22,15 +24,31 @@ struct mw_decision {
 struct mw_decision mw_decide_dlopen(const char *path, int flags, const void *caller);
 struct mw_decision mw_decide_dlsym(void *handle, const char *name, const void *caller);
 
+void __gmon_start__(void);
+
+static atomic_bool has_opened;
+
+/* The start-up code of every library calls this profiling hook if it exists, and that is the one
+ * moment between the loader's binding of a dlopen's modules and their first constructor. */
+MW_EXPORT void __gmon_start__(void)
+{
+    MW_KEEP_ERRNO;
+
+    /* The libraries that the program started with run theirs without the loader's lock. */
+    if (has_opened && !mw_is_in_initial_object(MW_CALLER()))
+        mw_cxx_runtime_bind();
+}
+
 /* Whatever this leaves for dlerror(), the real dlopen replaces. */
 static void prepare_for_module(const char *path, int flags, const void *caller)
 {
     MW_KEEP_ERRNO;
     struct mw_closure *closure = mw_closure_read(path, caller);
 
+    has_opened = true;
     if (!closure)
         return;
-    mw_cxx_runtime_prepare(closure, flags);
+    mw_cxx_runtime_choose(closure);
     mw_jemalloc_standin_prepare(closure, flags);
     mw_closure_free(closure);
 }

@@ -1,10 +1,6 @@
-/* Keeps copies of libstdc++ from clashing. docs/crashes.md tells how they do. */
+/* Keeps copies of libstdc++ from mixing. docs/crashes.md tells how they do. */
 #pragma once
 
-#include "modules/module_closure.h"
-
-/* Call just before the closure is loaded with these dlopen flags. */
-void mw_cxx_runtime_prepare(struct mw_closure *closure, int flags);
-
-/* Loads the closure's libstdc++.so.6 ahead of the rest, if it has one. */
-void mw_cxx_runtime_load(const struct mw_closure *closure, int flags);
+/* Call it when the loader has bound the modules of a dlopen and has yet to run their constructors,
+ * with the loader's lock held. It does nothing if no module is new. */
+void mw_cxx_runtime_bind(void);

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "base/loader.h"
-#include "modules/cxx_runtime.h"
+#include "modules/cxx_choice.h"
+#include "modules/cxx_names.h"
 #include "modules/module_image.h"
 
 /* The module will pass what mallocx returns to free. */
@@ -31,7 +32,7 @@ void mw_jemalloc_standin_prepare(const struct mw_closure *closure, int flags)
     /* jemalloc needs libstdc++, and trying it must not change which one the module gets. */
     const struct mw_module *runtime = mw_closure_named(closure, MW_CXX_SONAME);
     if (runtime && runtime->place.parent != &jemalloc->place)
-        mw_cxx_runtime_load(closure, RTLD_LOCAL);
+        mw_cxx_runtime_load(closure);
 
     if (mw_loader()->open(jemalloc->place.path, RTLD_LAZY))
         return;

@@ -4,6 +4,7 @@
 
 #include "base/compiler.h"
 #include "base/system.h"
+#include "modules/cxx_names.h"
 
 enum { LONGEST_CALLER_CHAIN = 8, LONGEST_SEARCH_PATH = 16 * 1024 };
 
@@ -69,12 +70,8 @@ static void add(struct mw_closure *closure, const char *name, const struct mw_mo
 
 static enum mw_module_kind classify(const struct mw_elf_file *file, const char *soname)
 {
-    ElfW(Sym) id;
-
-    if (mw_elf_defines(file, MW_CXX_UNIQUE_ID, &id) &&
-        ELF64_ST_BIND(id.st_info) == STB_GNU_UNIQUE && mw_elf_defines(file, MW_CXX_CLASSIC, NULL))
-        return strcmp(soname, MW_CXX_SONAME) == 0 ? MW_MODULE_SHARED_RUNTIME
-                                                  : MW_MODULE_PRIVATE_RUNTIME;
+    if (strcmp(soname, MW_CXX_SONAME) != 0 && mw_elf_defines(file, MW_CXX_LOCALE_STATE, NULL))
+        return MW_MODULE_PRIVATE_RUNTIME;
     if (strcmp(soname, MW_JEMALLOC_SONAME) == 0 && mw_elf_segment(file, PT_TLS) &&
         mw_elf_defines(file, "mallocx", NULL))
         return MW_MODULE_JEMALLOC;
@@ -95,9 +92,6 @@ static void inspect(struct mw_closure *closure, struct mw_module *module,
         module->place.rpath = keep_entry(closure, mw_elf_entry(file, DT_RPATH));
         module->place.runpath = keep_entry(closure, mw_elf_entry(file, DT_RUNPATH));
         module->kind = classify(file, module->soname ? module->soname : "");
-        const ElfW(Dyn) *flags = mw_elf_entry(file, DT_FLAGS);
-        module->binds_to_itself =
-            mw_elf_entry(file, DT_SYMBOLIC) || (flags && flags->d_un.d_val & DF_SYMBOLIC);
         for (unsigned i = 0; i < file->dynamic_count; i++)
             if (file->dynamic[i].d_tag == DT_NEEDED)
                 add(closure, keep_entry(closure, &file->dynamic[i]), module);
@@ -108,9 +102,8 @@ static void inspect(struct mw_closure *closure, struct mw_module *module,
 static bool brought_in(const struct mw_object *object, void *data)
 {
     const struct mw_object *needed = data;
-    const char *name = *needed->soname ? needed->soname : basename(needed->path);
 
-    return object->position < needed->position && mw_object_needs(object, name);
+    return object->position < needed->position && mw_object_links_to(object, needed);
 }
 
 /* The caller, the library that it was loaded for, and so on: their RPATHs all count. */

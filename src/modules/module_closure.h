@@ -4,16 +4,9 @@
 #include "modules/module_search.h"
 
 #define MW_JEMALLOC_SONAME "libjemalloc.so.2"
-#define MW_CXX_SONAME "libstdc++.so.6"
-
-/* A file that exports both of these holds a copy: std::locale::classic() and
- * std::numpunct<char>::id. The copy can clash if the id is STB_GNU_UNIQUE. */
-#define MW_CXX_CLASSIC "_ZNSt6locale7classicEv"
-#define MW_CXX_UNIQUE_ID "_ZNSt8numpunctIcE2idE"
 
 enum mw_module_kind {
     MW_MODULE_PLAIN,
-    MW_MODULE_SHARED_RUNTIME,  /* libstdc++.so.6 */
     MW_MODULE_PRIVATE_RUNTIME, /* exports a copy of libstdc++ under another name */
     MW_MODULE_JEMALLOC,        /* libjemalloc.so.2, with unprefixed names and static TLS */
 };
@@ -23,7 +16,6 @@ struct mw_module {
     const char *name; /* as it was asked for */
     const char *soname;
     enum mw_module_kind kind;
-    bool binds_to_itself; /* linked with -Bsymbolic */
 };
 
 /* In pages of its own, of which only the used ones cost anything. What does not fit is left out. */

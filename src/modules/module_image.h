@@ -1,4 +1,4 @@
-/* Libraries of a few KiB that libmemweir.so carries inside itself, so that it stays one file. */
+/* A library of a few KiB that libmemweir.so carries inside itself, so that it stays one file. */
 #pragma once
 
 #include <stddef.h>
@@ -8,7 +8,7 @@ struct mw_image {
     size_t size;
 };
 
-extern const struct mw_image mw_facet_ids_image, mw_jemalloc_image;
+extern const struct mw_image mw_jemalloc_image;
 
 /* Loads the image for good, unless a library of that soname is loaded, and returns a handle to
  * the first such library. NULL without memfd_create or /proc. */

@@ -218,6 +218,18 @@ bool mw_search_programs_library(struct mw_search *search, const char *name,
     return search_everywhere(search, name, requester, true);
 }
 
+bool mw_search_offer(struct mw_search *search, const char *name, enum mw_offer offer)
+{
+    struct mw_object executable;
+
+    if (!mw_object_find(is_first, NULL, &executable))
+        return false;
+    struct mw_requester program = mw_requester_for(&executable);
+    const char *folders[] = {program.rpath, library_path, program.runpath, DEFAULT_FOLDERS};
+    return (offer == MW_OFFER_SYSTEM && search_cache(search, name)) ||
+           search_folders(search, name, folders[offer], "");
+}
+
 void mw_search_end(struct mw_search *search)
 {
     mw_unmap(search->cache, search->cache_size + 1);

@@ -31,6 +31,16 @@ bool mw_search_library(struct mw_search *search, const char *name,
 bool mw_search_programs_library(struct mw_search *search, const char *name,
                                 const struct mw_requester *requester);
 
+/* Looks in just one of the places that the program's environment offers. */
+enum mw_offer {
+    MW_OFFER_RPATH,
+    MW_OFFER_LIBRARY_PATH,
+    MW_OFFER_RUNPATH,
+    MW_OFFER_SYSTEM,
+    MW_OFFERS
+};
+bool mw_search_offer(struct mw_search *search, const char *name, enum mw_offer offer);
+
 void mw_search_end(struct mw_search *search);
 
 /* For start-up. The loader reads LD_LIBRARY_PATH once, so a later change does not count. */

@@ -2,10 +2,10 @@
 
 #include <gnu/lib-names.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/compiler.h"
+#include "modules/cxx_names.h"
+#include "modules/references.h"
 
 /* Not pointers, which would each cost a relocation at every start. */
 static const char family[][20] = {
@@ -29,34 +29,6 @@ static const char family[][20] = {
     "mallctlbymib",    "malloc_stats_print",
 };
 
-static const ElfW(Phdr) *
-    segment_at(const struct mw_object *object, const void *address, unsigned type)
-{
-    for (const ElfW(Phdr) *segment = object->segments;
-         segment < object->segments + object->segment_count; segment++)
-        if (segment->p_type == type &&
-            (uintptr_t)address - object->bias - segment->p_vaddr < segment->p_memsz)
-            return segment;
-    return NULL;
-}
-
-/* Opens or closes the read-only segment that holds the address. False if the kernel refuses. */
-static bool set_writable(const struct mw_object *object, const void *address, bool writable)
-{
-    const ElfW(Phdr) *relro = segment_at(object, address, PT_GNU_RELRO);
-    const ElfW(Phdr) *segment = relro ? relro : segment_at(object, address, PT_LOAD);
-    uintptr_t page = (uintptr_t)getpagesize();
-
-    if (!segment || (!relro && segment->p_flags & PF_W))
-        return segment;
-    uintptr_t start = (object->bias + segment->p_vaddr) & -page;
-    uintptr_t end = object->bias + segment->p_vaddr + segment->p_memsz;
-    end = relro ? end & -page : mw_round_up(end, page);
-    return mprotect((void *)start, end - start,
-                    PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
-                        (writable ? PROT_WRITE : 0)) == 0;
-}
-
 static void repoint_family(const struct mw_object *object)
 {
     struct mw_object self;
@@ -72,16 +44,10 @@ static void repoint_family(const struct mw_object *object)
 
 void mw_repoint(const struct mw_object *object)
 {
-    if (!set_writable(object, object->symbols, true))
+    if (!mw_set_writable(object, object->symbols, true))
         return;
     repoint_family(object);
-    set_writable(object, object->symbols, false);
-}
-
-static bool is_new_or_delete(const char *name)
-{
-    return strncmp(name, "_Znwm", 5) == 0 || strncmp(name, "_Znam", 5) == 0 ||
-           strncmp(name, "_ZdlPv", 6) == 0 || strncmp(name, "_ZdaPv", 6) == 0;
+    mw_set_writable(object, object->symbols, false);
 }
 
 static void withdraw_replacements(const struct mw_object *object)
@@ -94,7 +60,7 @@ static void withdraw_replacements(const struct mw_object *object)
         const char *name = object->strings + symbol->st_name;
         if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
             mw_object_holds(object, (void *)(object->bias + symbol->st_value)) &&
-            (is_new_or_delete(name) || mw_object_symbol(&libc, name))) {
+            (mw_name_is_new_or_delete(name) || mw_object_symbol(&libc, name))) {
             symbol->st_shndx = SHN_UNDEF;
             symbol->st_value = 0;
         }
@@ -115,9 +81,9 @@ static void rebind_table(const struct mw_object *object, const struct mw_object 
             mw_object_symbol(displaced, name))
             continue;
         void *target = mw_first_symbol(name);
-        if (target && set_writable(object, slot, true)) {
+        if (target && mw_set_writable(object, slot, true)) {
             *slot = target;
-            set_writable(object, slot, false);
+            mw_set_writable(object, slot, false);
         }
     }
 }
@@ -136,10 +102,10 @@ static bool rebind(const struct mw_object *object, void *data)
 
 void mw_displace(const struct mw_object *object)
 {
-    if (!set_writable(object, object->symbols, true))
+    if (!mw_set_writable(object, object->symbols, true))
         return;
     repoint_family(object);
     withdraw_replacements(object);
-    set_writable(object, object->symbols, false);
+    mw_set_writable(object, object->symbols, false);
     mw_object_find(rebind, (void *)object, NULL);
 }

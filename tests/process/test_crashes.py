@@ -1,7 +1,6 @@
 """The cases of tests/crashes, more ways for C++ runtimes to meet, and programs left unwrapped."""
 
 import itertools
-import resource
 import shutil
 import subprocess
 import sys
@@ -43,7 +42,7 @@ def imports(run, paths, folder, build, tmp_path_factory):
 
     def imports(steps, program="import", preload=True, env=None, **options):
         words = steps.split()
-        build(program, *(word.split("./")[1] for word in words if "./" in word))
+        build(program, *(word.split("./", 1)[1] for word in words if "./" in word))
         env = ({"LD_PRELOAD": library} if preload else {}) | (env or {})
         return run(folder / program, *words, env=env, cwd=folder, **options)
 
@@ -83,6 +82,24 @@ def test_case_survives(run, paths, folder, case):
         "./static.so public:./shared.so ./shared.so",
         "deep:./static.so ./shared.so ./static.so",
         "deep:./shared.so ./static.so ./shared.so",
+        "./static.so deep:./shared.so ./shared.so",
+        "./shared.so deep:./static.so ./static.so",
+        "./shared.so ./static-symbolic.so",
+        "./own-once.so ./uses-once.so ./own-once.so",
+        "lazy:./own-once.so lazy:./uses-once.so ./uses-once.so ./own-once.so",
+        "load:./needs-own-once.so ./uses-once.so",
+        "./own-random.so ./old-uses-random.so ./own-random.so",
+        "./shared.so ./part-random.so",
+        "./shared.so public:./part-random.so ./uses-random.so ./part-random.so",
+        "./shared.so public:./part-random.so lazy:./uses-random.so ./uses-random.so",
+        "./shared.so public:./part-random.so ./own-random.so",
+        "./shared.so public:./conda/libstdc++.so.6 ./facets-shared.so ./shared.so",
+        "public:./shared.so ./own-filesystem.so",
+        "public:./shared.so ./static-filesystem.so",
+        "public:./own-filesystem.so ./uses-filesystem.so ./own-filesystem.so",
+        "public:./strings0.so ./strings0.so ./strings1.so",
+        "public:./strings1.so ./strings1.so ./strings0.so",
+        "./strings0.so ./strings1.so ./strings0.so",
     ],
 )
 def test_a_clash_is_cured(imports, steps):
@@ -117,6 +134,15 @@ def test_ctypes(memweir, build, order):
         ("import", "./shared.so fail:./uses_bundled.so"),
         ("import-cxx", "./static.so ./shared.so"),
         ("import-linked", "./shared.so"),
+        ("import-copies-id", "./static.so ./facets-static.so ./facets-shared.so"),
+        ("import", "./shared.so ./own-filesystem.so ./uses-filesystem.so"),
+        ("import", "./shared.so ./own-random.so ./uses-random.so"),
+        ("import", "./own-new.so"),
+        ("import", "./shared.so ./passes-stream.so"),
+        ("import", "./passes-stream.so"),
+        ("import", "load:./libdescribe.so ./passes-stream.so"),
+        ("import", "./needs-newer.so ./wheel.so"),
+        ("import", "./variable0.so ./variable1.so"),
     ],
 )
 def test_a_program_with_no_clash_is_left_as_it_is(imports, program, steps):
@@ -147,27 +173,23 @@ def test_the_environments_runtime_is_taken(imports, build, program, module, env)
     assert result.stdout.endswith("conda/libstdc++.so.6\nok\n")
 
 
-def forbid_files():
-    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+def test_the_newest_runtime_on_offer_is_taken(imports):
+    steps = f"./wheel.so ./needs-newer.so {RUNTIME}"
+    assert "3.4.99" in imports(steps, "import-newer", preload=False, status=1).stdout
+    assert imports(steps, "import-newer").stdout.endswith("newer/libstdc++.so.6\nok\n")
 
 
-@pytest.mark.parametrize(
-    ("steps", "limit"),
-    [
-        ("./static.so deep:./shared.so ./shared.so", None),
-        ("./static.so ./shared.so", forbid_files),
-    ],
-)
-def test_a_clash_that_needs_the_option_is_named(imports, steps, limit):
-    message = imports(steps, status=None, preexec_fn=limit).stderr
-    for part in ("static.so", "libstdc++.so.6", "--cxx-runtime=early"):
+def test_a_program_without_cxx_gets_no_runtime(imports, build):
+    build("newer/libstdc++.so.6")
+    assert imports(f"load:libm.so.6 {RUNTIME}", "import-newer").stdout == "nowhere\nok\n"
+
+
+def test_a_variable_with_two_layouts_is_named_once(imports):
+    steps = "public:./variable0.so load:./variable1.so ./shared.so"
+    message = imports(steps, status=None).stderr
+    for part in ("variable0.so", "variable1.so", "model8settings", "_GLIBCXX_USE_CXX11_ABI"):
         assert part in message
-    assert passed_quietly(imports(steps, env=EARLY, preexec_fn=limit))
-
-
-@pytest.mark.parametrize("module", ["deep:./static.so", "./static-symbolic.so"])
-def test_a_private_copy_that_is_bound_to_itself_is_named(imports, module):
-    assert "Try loading it first" in imports(f"./shared.so {module}", status=None).stderr
+    assert message.count("clash over") == 1
 
 
 @pytest.mark.parametrize(
