@@ -14,6 +14,7 @@
 #include "modules/cxx_choice.h"
 #include "modules/cxx_runtime.h"
 #include "modules/jemalloc_standin.h"
+#include "modules/unique_tables.h"
 
 /* Returned in two registers. The trampoline jumps to `function` if it is set. */
 struct mw_decision {
@@ -115,6 +116,7 @@ struct mw_decision mw_decide_dlsym(void *handle, const char *name, const void *r
 
 MW_EXPORT int dlclose(void *handle)
 {
+    mw_unique_tables_pin();
     int result = mw_loader()->close(handle);
 
     mw_gpu_after_dlclose();

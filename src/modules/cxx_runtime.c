@@ -10,6 +10,7 @@
 #include "modules/cxx_copies.h"
 #include "modules/cxx_names.h"
 #include "modules/cxx_strings.h"
+#include "modules/unique_tables.h"
 
 /* The loader's lock guards this. It is too large for a small thread's stack. */
 static struct module {
@@ -284,6 +285,7 @@ void mw_cxx_runtime_bind(void)
                                        (unsigned)mw_max(before.count, initial_count));
     before = now;
 
+    mw_unique_tables_separate(first);
     /* The runtimes first, since other modules follow where some of their references lead. */
     mw_object_find_from(first, bind_module, &(bool){true}, NULL);
     mw_object_find_from(first, bind_module, &(bool){false}, NULL);

@@ -4,7 +4,7 @@
 
 #include "modules/cxx_names.h"
 
-static unsigned string_abi(const struct mw_object *object)
+unsigned mw_string_abi(const struct mw_object *object)
 {
     size_t count = mw_object_symbol_count(object);
     unsigned abi = 0;
@@ -61,8 +61,8 @@ static const struct mw_captor *captor_at(struct mw_string_abis *known,
     if (!mw_object_at(address, &captor->object))
         return NULL;
     if (!known->count++)
-        known->own = string_abi(module);
-    unsigned theirs = known->own ? string_abi(&captor->object) : 0;
+        known->own = mw_string_abi(module);
+    unsigned theirs = known->own ? mw_string_abi(&captor->object) : 0;
     captor->differs = theirs && theirs != known->own;
     captor->shares_state = captor->differs && shares_state(module, &captor->object);
     return captor;

@@ -4,6 +4,9 @@
 
 #include "modules/references.h"
 
+/* The bits of cxx_names.h for the string classes that the object uses. */
+unsigned mw_string_abi(const struct mw_object *object);
+
 /* What is known of one module and of the objects that have taken its references. Start with zeros.
  */
 struct mw_string_abis {

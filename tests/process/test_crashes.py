@@ -107,6 +107,38 @@ def test_a_clash_is_cured(imports, steps):
     assert passed_quietly(imports(steps))
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "./messages-old.so ./messages-new.so ./messages-old.so",
+        "./messages-new.so ./messages-old.so ./messages-new.so",
+        "./messages-old.so ./needs-messages.so",
+        "./messages-old.so ./imports-table.so",
+        "./messages-old.so load:./libmessages.so ./imports-table.so",
+        "./messages-old.so lazy:./messages-new.so ./messages-new.so",
+    ],
+)
+def test_a_bundled_library_gets_tables_of_its_own_string_abi(imports, steps):
+    assert imports(steps, preload=False, status=None).returncode != 0
+    assert passed_quietly(imports(steps))
+
+
+def test_a_table_is_one_for_each_string_abi_and_state_stays_shared(memweir, build):
+    code = """if True:
+        import _ctypes, ctypes, sys
+        old, new, twin = modules = [ctypes.CDLL(path) for path in sys.argv[1:]]
+        def addresses(function):
+            for module in modules:
+                getattr(module, function).restype = ctypes.c_void_p
+            return [getattr(module, function)() for module in modules]
+        tables, states = addresses("library_table"), addresses("library_state")
+        _ctypes.dlclose(new._handle)
+        print(tables[0] != tables[1] == tables[2], len(set(states)), twin.works())
+    """
+    modules = map(build, ["messages-old.so", "messages-new.so", "messages-new2.so"])
+    assert memweir(sys.executable, "-c", code, *modules).stdout == "True 1 1\n"
+
+
 @pytest.mark.parametrize("how", ["", "load:", "lazy:", "public:", "close:"])
 def test_every_order_of_three_copies(imports, how):
     for order in itertools.permutations(
