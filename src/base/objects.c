@@ -16,12 +16,15 @@ uintptr_t mw_object_number(const struct mw_object *object, ElfW(Sxword) tag)
     return 0;
 }
 
+static void *address_from(const struct mw_object *object, uintptr_t entry)
+{
+    /* The loader has relocated the entry, unless the section is read-only. */
+    return (void *)(entry && entry < object->bias ? entry + object->bias : entry);
+}
+
 void *mw_object_table(const struct mw_object *object, ElfW(Sxword) tag)
 {
-    uintptr_t address = mw_object_number(object, tag);
-
-    /* The loader has relocated the entry, unless the section is read-only. */
-    return (void *)(address && address < object->bias ? address + object->bias : address);
+    return address_from(object, mw_object_number(object, tag));
 }
 
 static const char *string_entry(const struct mw_object *object, ElfW(Sxword) tag,
@@ -52,15 +55,27 @@ bool mw_object_links_to(const struct mw_object *object, const struct mw_object *
     return false;
 }
 
+/* In one pass, since each dlopen describes every object many times. */
 void mw_object_read_tables(struct mw_object *object)
 {
-    object->symbols = mw_object_table(object, DT_SYMTAB);
-    object->strings = mw_object_table(object, DT_STRTAB);
-    object->versions = mw_object_table(object, DT_VERSYM);
-    object->gnu_hash = mw_object_table(object, DT_GNU_HASH);
-    object->sysv_hash = object->gnu_hash ? NULL : mw_object_table(object, DT_HASH);
-    const char *soname = string_entry(object, DT_SONAME, "");
-    object->soname = soname ? soname : "";
+    const ElfW(Dyn) *soname = NULL;
+
+    for (const ElfW(Dyn) *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
+        void *table = address_from(object, entry->d_un.d_ptr);
+        if (entry->d_tag == DT_SYMTAB)
+            object->symbols = table;
+        else if (entry->d_tag == DT_STRTAB)
+            object->strings = table;
+        else if (entry->d_tag == DT_VERSYM)
+            object->versions = table;
+        else if (entry->d_tag == DT_GNU_HASH)
+            object->gnu_hash = table;
+        else if (entry->d_tag == DT_HASH)
+            object->sysv_hash = table;
+        else if (entry->d_tag == DT_SONAME)
+            soname = entry;
+    }
+    object->soname = soname && object->strings ? object->strings + soname->d_un.d_val : "";
 }
 
 static void describe(const struct dl_phdr_info *info, unsigned position, struct mw_object *object)
@@ -238,6 +253,21 @@ ElfW(Sym) * mw_object_definition(const struct mw_object *object, const char *nam
             return symbol;
     }
     return NULL;
+}
+
+bool mw_object_may_define_too(const struct mw_object *object, const struct mw_object *definer,
+                              const ElfW(Sym) * symbol)
+{
+    const uint32_t *ours = object->gnu_hash, *theirs = definer->gnu_hash;
+    size_t index = (size_t)(symbol - definer->symbols);
+
+    if (!ours || !theirs || !ours[2] || index < theirs[1])
+        return true;
+    /* A chain holds all but the last bit of each hash, and the filter has two bits for each name.
+     */
+    uint32_t hash = gnu_buckets(theirs)[theirs[0] + index - theirs[1]];
+    uint64_t word = ((const uint64_t *)(ours + 4))[hash / 64 & (ours[2] - 1)];
+    return word >> (hash & 62) & 3 && word >> (hash >> ours[3]) % 64 & 1;
 }
 
 void *mw_object_symbol(const struct mw_object *object, const char *name)

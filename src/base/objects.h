@@ -64,6 +64,10 @@ static inline void *mw_symbol_address(const struct mw_object *object, const ElfW
 /* Whether a library that the object needs is `needed`. */
 bool mw_object_links_to(const struct mw_object *object, const struct mw_object *needed);
 
+/* False if the object surely lacks a symbol that `definer` has. It does not read the name. */
+bool mw_object_may_define_too(const struct mw_object *object, const struct mw_object *definer,
+                              const ElfW(Sym) * symbol);
+
 /* What dlsym would find in this object alone, or NULL. */
 void *mw_object_symbol(const struct mw_object *object, const char *name);
 

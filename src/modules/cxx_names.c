@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-static bool starts(const char *name, const char *prefix)
+#include "base/compiler.h"
+
+MW_INLINE bool starts(const char *name, const char *prefix)
 {
     return strncmp(name, prefix, strlen(prefix)) == 0;
 }
@@ -22,7 +24,9 @@ bool mw_name_may_be_std(const char *name)
 {
     if (!starts(name, "_Z"))
         return starts(name, "__");
-    const char *at = name + 2 + strspn(name + 2, "CGIKNTVZ");
+    const char *at = name + 2;
+    while (*at >= 'A' && *at <= 'Z' && *at != 'S')
+        at++;
     if (starts(name, "_ZTS"))
         at = name + 4 + (name[4] == 'N');
     /* std is abbreviated, and the library's other namespaces have reserved names. */

@@ -136,6 +136,16 @@ static bool imports_from_class(const char *name)
     return false;
 }
 
+/* So it is when the shared runtime is in the global scope. */
+static bool class_is_bound_to_runtime(const char *name)
+{
+    for (struct mw_reference at = {0}; mw_next_reference(&module.object, &at);)
+        if (mw_object_holds(&module.runtime->object, at.bound) &&
+            mw_names_share_a_class(name, at.name))
+            return true;
+    return false;
+}
+
 /* For a module that is linked to the shared runtime and holds part of one. */
 static bool bind_own_part(const struct mw_reference *reference)
 {
@@ -149,7 +159,9 @@ static bool bind_own_part(const struct mw_reference *reference)
         return true;
     bool is_original = ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL &&
                        mw_object_definition(&module.runtime->object, reference->name, NULL);
-    if (is_original && imports_from_class(reference->name))
+    bool is_taken = reference->bound && reference->bound != reference->own;
+    if (is_original && (imports_from_class(reference->name) ||
+                        (is_taken && class_is_bound_to_runtime(reference->name))))
         return bind_to_runtime(reference, module.runtime);
     /* Unbound, it would go to the shared runtime if that is global, and that is as good. */
     if (reference->is_unbound)
@@ -211,6 +223,25 @@ static const struct mw_copy *runtime_in_use(void)
     return NULL;
 }
 
+/* Most are, and reading all their names would double the cost. */
+static bool is_plainly_right(const struct mw_reference *reference)
+{
+    const ElfW(Sym) *symbol = reference->symbol;
+
+    if (module.copy || !reference->bound)
+        return false;
+    if (reference->own)
+        return reference->bound == reference->own && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+               (ELF64_ST_BIND(symbol->st_info) == STB_WEAK || !module.links_to_shared ||
+                !mw_object_may_define_too(&module.runtime->object, &module.object, symbol));
+    const struct mw_copy *holder = mw_copy_at(reference->bound);
+    if (!module.object.versions ||
+        module.object.versions[symbol - module.object.symbols] <= VER_NDX_GLOBAL)
+        return !holder && ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT;
+    return holder && holder == module.runtime && holder->home == holder &&
+           ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
+}
+
 static bool bind_module(const struct mw_object *object, void *runtimes)
 {
     const struct mw_copy *copy = mw_copy_at((void *)object->start), *shared = mw_shared_copy();
@@ -223,11 +254,8 @@ static bool bind_module(const struct mw_object *object, void *runtimes)
     module.runtime = copy ? copy->home : module.links_to_shared ? shared : runtime_in_use();
 
     for (struct mw_reference at = {0}; mw_next_reference(object, &at);) {
-        bool is_own = at.own && at.bound == at.own;
-        /* Most are of inline functions, and a look at their names would double the cost. */
-        if (is_own && !copy && at.symbol->st_info == ELF64_ST_INFO(STB_WEAK, STT_FUNC))
-            continue;
-        if ((mw_name_may_be_std(at.name) && bind_standard(&at)) || is_own || !at.own || !at.bound)
+        if (is_plainly_right(&at) || (mw_name_may_be_std(at.name) && bind_standard(&at)) ||
+            !at.own || !at.bound || at.bound == at.own)
             continue;
         enum mw_string_judgement judgement = mw_judge_capture(&module.strings, object, &at);
         if (judgement == MW_BIND_TO_OWN)

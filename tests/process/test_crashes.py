@@ -92,7 +92,7 @@ def test_case_survives(run, paths, folder, case):
         "./shared.so ./part-random.so",
         "./shared.so public:./part-random.so ./uses-random.so ./part-random.so",
         "./shared.so public:./part-random.so lazy:./uses-random.so ./uses-random.so",
-        "./shared.so public:./part-random.so ./own-random.so",
+        "./shared.so public:./part-random.so ./whole-random.so",
         "./shared.so public:./conda/libstdc++.so.6 ./facets-shared.so ./shared.so",
         "public:./shared.so ./own-filesystem.so",
         "public:./shared.so ./static-filesystem.so",

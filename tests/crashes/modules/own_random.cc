@@ -1,5 +1,6 @@
 // An old std::random_device that keeps a counter where the runtime keeps other things.
-// With PART it has only the set-up, and takes the rest from the shared runtime.
+// With PART it has only the set-up, and takes the rest from the shared runtime. With WHOLE
+// it leaves works() to another file.
 #include <cstring>
 #include <random>
 
@@ -17,7 +18,9 @@ unsigned std::random_device::_M_getval()
 {
     return ++*reinterpret_cast<unsigned char *>(this);
 }
+#endif
 
+#if !defined(PART) && !defined(WHOLE)
 extern "C" int works()
 {
     std::random_device device;
