@@ -157,7 +157,11 @@ def main() -> int:
     with ThreadPoolExecutor(arguments.jobs) as pool:
         list(pool.map(sweep.check_each_alone, environments))
         before = os.times()
-        verdicts = Counter(pool.map(sweep.judge, orders))
+        verdicts: Counter[str] = Counter()
+        for done, verdict in enumerate(pool.map(sweep.judge, orders), 1):
+            verdicts[verdict] += 1
+            if done % 10 == 0:
+                print(f"{done} done, {verdicts['harmed']} harmed", file=sys.stderr, flush=True)
     after = os.times()
     if orders:
         uses = Counter(name for order in orders for name in order.modules)
