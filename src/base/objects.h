@@ -11,11 +11,11 @@
 /* Valid for as long as the object stays loaded. */
 struct mw_object {
     unsigned position; /* in load order; the executable is 0 */
+    unsigned segment_count;
     uintptr_t bias, start, end;
     const char *path;   /* empty for the executable */
     const char *soname; /* empty if it has none */
     const ElfW(Phdr) * segments;
-    unsigned segment_count;
     const ElfW(Dyn) * dynamic;
     ElfW(Sym) * symbols;
     const char *strings;
