@@ -34,6 +34,12 @@ def main():
         help=f"{', '.join(SECTIONS)} (default: {', '.join(DEFAULT)})",
     )
     parser.add_argument("--rounds", type=int, default=15, help="default: %(default)s")
+    parser.add_argument(
+        "--library",
+        type=lambda name: Path(name).resolve(),
+        metavar="FILE",
+        help="the libmemweir.so for search and workloads (default: the release build)",
+    )
     with_options = [name for name in SECTIONS if hasattr(MODULES[name], "add_options")]
     for name in with_options:
         MODULES[name].add_options(parser)
@@ -43,11 +49,14 @@ def main():
             parser.error(f"there is no section {name!r}; choose from {', '.join(SECTIONS)}")
     if arguments.rounds < 2:
         parser.error("--rounds must be 2 or more")
+    if arguments.library and not arguments.library.is_file():
+        parser.error(f"--library: there is no file {arguments.library}")
 
     sys.stdout.reconfigure(line_buffering=True)
     print(describe_machine())
-    print(f"Medians of {arguments.rounds} interleaved rounds. Ratios are taken within each round;")
-    print("the brackets hold their middle half.")
+    if arguments.sections != ["search"]:
+        print(f"Medians of {arguments.rounds} interleaved rounds. Ratios are taken within each")
+        print("round; the brackets hold their middle half.")
     status = 0
     for name in arguments.sections or DEFAULT:
         try:

@@ -35,6 +35,7 @@ foreach name : ['contract', 'foreign', 'fork_streams', 'heap', 'large', 'limits'
   executable('host_' + name, 'programs/host_' + name + '.c', dependencies: host_test,
              build_rpath: '$ORIGIN', export_dynamic: true, pie: true)
 endforeach
+executable('interpret', '../bench/interpret.c', dependencies: host_test)
 foreach name : ['host_bad_free', 'host_lifetime']
   executable(name, 'programs' / name + '.c', dependencies: host_test, link_with: host_plugin)
 endforeach

@@ -9,7 +9,17 @@ from harness import BUILD, HERE, ROOT, BenchError, interleave, measure, memweir_
 # It needs PyTorch and takes many minutes.
 ONLY_WHEN_NAMED = True
 PYTHON = ROOT / ".deps/clients/bin/python"
-WORKLOADS = {"resnet": "ResNet-18 training step, CPU", "images": "NumPy image pipeline"}
+WORKLOADS = {
+    "resnet": "ResNet-18 training step, CPU",
+    "images": "NumPy image pipeline",
+    "loader": "DataLoader, 4 forked workers",
+}
+
+
+def add_options(parser):
+    parser.add_argument_group("workloads").add_argument(
+        "--jobs", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), help="default: all"
+    )
 
 
 def run_job(workload, library):
@@ -42,13 +52,13 @@ def print_jobs(title, samples):
         print(f"{line}{median(runs, 'peak_mib'):>8.0f}   {peak}".rstrip())
 
 
-def run(rounds):
+def run(rounds, options):
     if not PYTHON.exists():
         raise BenchError("PyTorch and NumPy are missing: run scripts/test --clients once")
     BUILD.mkdir(parents=True, exist_ok=True)
-    libraries = {"memweir": memweir_library(), "glibc": None}
+    libraries = {"memweir": options.library or memweir_library(), "glibc": None}
     libraries.update((peer, need(peer)) for peer in ("jemalloc", "tcmalloc", "mimalloc"))
     print("\nWorkloads: time beside the fastest peer, and peak resident memory beside glibc")
-    for workload, title in WORKLOADS.items():
+    for workload in options.jobs:
         jobs = {name: partial(run_job, workload, library) for name, library in libraries.items()}
-        print_jobs(title, interleave(jobs, rounds))
+        print_jobs(WORKLOADS[workload], interleave(jobs, rounds))

@@ -18,7 +18,12 @@ def owner_of_malloc():
     return None
 
 
-def report(step, *, warm_up, steps):
+def own_peak_kib():
+    # Unlike ru_maxrss, VmHWM does not inherit the peak of the process that started this one.
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def report(step, *, warm_up, steps, peak_kib=own_peak_kib):
     for _ in range(warm_up):
         step()
     faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
@@ -28,13 +33,11 @@ def report(step, *, warm_up, steps):
         step()
         times.append(time.perf_counter() - start)
     faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults
-    # Unlike ru_maxrss, VmHWM does not inherit the peak of the process that started this one.
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
     result = {
         # The mean, so that a purge which hits only some steps is paid for.
         "ms": 1000 * statistics.mean(times),
         "median_ms": 1000 * statistics.median(times),
-        "peak_mib": int(peak) / 1024,
+        "peak_mib": peak_kib() / 1024,
         "faults_per_step": faults // steps,
         "malloc_from": owner_of_malloc(),
     }
