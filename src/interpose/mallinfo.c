@@ -2,6 +2,7 @@
  * versions disagree on which of them exist. */
 #include <stdio.h>
 
+#include "host/heap/large.h"
 #include "host/heap/usage.h"
 #include "interpose/aside.h"
 
@@ -53,10 +54,14 @@ MW_EXPORT int malloc_trim(size_t pad)
     return had_idle_pages;
 }
 
-/* Its parameters tune a heap that is not in use. */
+/* Two parameters say which blocks are mapped. The rest tune a heap that is not in use. */
 MW_EXPORT int mallopt(int parameter, int value)
 {
+    enum { MMAP_THRESHOLD = -3, MMAP_MAX = -4 };
+
     MW_PASS_ON_IF_ASIDE(mallopt, parameter, value);
+    if (parameter == MMAP_THRESHOLD || (parameter == MMAP_MAX && !value))
+        mw_large_fix_threshold(parameter == MMAP_MAX ? SIZE_MAX : (size_t)value);
     return 1;
 }
 

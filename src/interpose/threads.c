@@ -5,6 +5,7 @@
 
 #include "base/static_tls.h"
 #include "base/system.h"
+#include "host/heap/upkeep.h"
 #include "interpose/aside.h"
 
 /* A larger stack loses under 1%, and keeps the size that huge pages and address limits expect. */
@@ -65,6 +66,8 @@ MW_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 {
     pthread_attr_t grown;
 
+    if (!mw_program_has_threads)
+        mw_program_has_threads = true;
     return next_create()(thread, copy_and_grow(attributes, &grown) ? &grown : attributes, run,
                          argument);
 }

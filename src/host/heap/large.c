@@ -8,50 +8,131 @@
 
 #include "base/lock.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "host/heap/large_heap.h"
 
-/* From this size on glibc always maps, and programs lean on that: such a block is refused if it
- * can never fit, is zero without being touched, and grows without being copied. */
-#define GLIBC_MAPS (32 * MW_MIB)
+/* glibc maps a block unless it has seen a mapped one as large freed, up to this size. */
+#define HIGHEST_THRESHOLD (32 * MW_MIB)
+/* The heap's pages are not reserved, so the kernel would grant it anything. */
 #define LARGEST_IN_HEAP MW_GIB
-#define BASE_IDLE (64 * MW_MIB)
-#define MOVE_STEP (4 * MW_MIB)
+#define LEAST_BASE (4 * MW_MIB)
+
+/* Arrays that all start on a page would fight for one cache set, so each starts some lines in. */
+enum { LINE = 64, FEWEST_COLOURS = 32 };
 
 struct mapping {
     struct mw_table_node node;
-    size_t size;
+    size_t size, offset;
 };
 
 /* Nothing that allocates is called under it. */
 static struct mw_lock lock;
+static MW_THREAD_LOCAL volatile bool is_inside;
 static struct mw_table mappings = {.record_size = sizeof(struct mapping)};
-static size_t mapped_bytes, largest_in_heap, page_size;
+static size_t mapped_bytes, page_size, limit;
+static size_t threshold; /* the largest range that the heap serves */
+static bool threshold_is_fixed;
 
-static void take_lock(void)
+/* False in a signal handler that has interrupted this thread's own turn. */
+static bool enter(void)
 {
+    if (MW_UNLIKELY(is_inside))
+        return false;
+    is_inside = true;
     mw_lock(&lock);
+    return true;
 }
 
-static void drop_lock(void)
+static void leave(void)
 {
     mw_unlock(&lock);
+    is_inside = false;
+}
+
+bool mw_large_is_interrupted(void)
+{
+    return is_inside;
+}
+
+static MW_THREAD_LOCAL bool holds_for_fork;
+
+static void before_fork(void)
+{
+    /* See mw_upkeep_before_fork(). */
+    if ((holds_for_fork = enter()))
+        mw_large_heap_release(SIZE_MAX);
+}
+
+static void after_fork(void)
+{
+    if (holds_for_fork)
+        leave();
+}
+
+/* One block of the largest size in use may always stay, or a scratch buffer would fault each time.
+ */
+static void set_threshold(size_t size)
+{
+    size_t base = mw_min(size, HIGHEST_THRESHOLD) + LEAST_BASE;
+
+    threshold = size;
+    mw_large_heap_allow(limit ? mw_min(base, mw_max(limit / 32, size)) : base, !limit);
+}
+
+void mw_large_note_limit(size_t address_limit)
+{
+    if (!enter())
+        return;
+    limit = address_limit;
+    set_threshold(threshold);
+    mw_large_heap_release(limit ? SIZE_MAX : 0);
+    leave();
+}
+
+void mw_large_fix_threshold(size_t size)
+{
+    if (!enter())
+        return;
+    threshold_is_fixed = true;
+    set_threshold(mw_min(size, LARGEST_IN_HEAP));
+    leave();
 }
 
 void mw_large_start(size_t address_limit)
 {
+    const char *chosen = mw_getenv("MALLOC_MMAP_THRESHOLD_"), *most = mw_getenv("MALLOC_MMAP_MAX_");
+
     page_size = (size_t)getpagesize();
-    largest_in_heap = address_limit ? GLIBC_MAPS : LARGEST_IN_HEAP;
-    mw_large_heap_start(address_limit ? mw_min(address_limit / 32, BASE_IDLE) : BASE_IDLE,
-                        !address_limit);
-    pthread_atfork(take_lock, drop_lock, drop_lock);
+    mw_large_note_limit(address_limit);
+    if (most && strcmp(most, "0") == 0)
+        mw_large_fix_threshold(SIZE_MAX);
+    else if (chosen)
+        mw_large_fix_threshold(mw_number_at(chosen));
+    pthread_atfork(before_fork, after_fork, after_fork);
 }
 
-static bool enter_mapping(void *pages, size_t size)
+/* A size always takes the same number of pages, so that it fits the hole that its like has left. */
+static size_t pages_for(size_t size, size_t alignment)
+{
+    return mw_round_up(size + mw_excess((FEWEST_COLOURS - 1) * LINE, alignment - 1), page_size);
+}
+
+/* By address, so a buffer that comes back to the same place finds its lines in the cache. */
+static size_t colour(uintptr_t start, size_t room, size_t alignment)
+{
+    uint64_t mixed = start * UINT64_C(0x9e3779b97f4a7c15);
+
+    mixed = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32;
+    return (mixed * (mw_min(room, 4 * MW_KIB - 1) + 1) >> 32) & -mw_max(alignment, LINE);
+}
+
+static bool enter_mapping(void *pages, size_t size, size_t offset)
 {
     struct mapping *mapping = mw_table_add(&mappings, (uintptr_t)pages);
 
     if (mapping) {
         mapping->size = size;
+        mapping->offset = offset;
         mapped_bytes += size;
     }
     return mapping;
@@ -63,155 +144,197 @@ static void remove_mapping(struct mapping *mapping)
     mw_table_remove(&mappings, mapping);
 }
 
-static void *map(size_t size)
+static void *map(size_t length, size_t size, size_t alignment)
 {
-    void *pages = mw_map_for_program(NULL, size, 0);
+    char *pages = mw_map_for_program(NULL, length, 0);
+    size_t offset = colour((uintptr_t)pages, length - size, alignment);
 
     if (!pages)
         return NULL;
-    mw_lock(&lock);
-    bool entered = enter_mapping(pages, size);
-    mw_large_heap_release(size);
-    mw_unlock(&lock);
+    enter();
+    bool entered = enter_mapping(pages, length, offset);
+    mw_large_heap_note_mapped(mapped_bytes);
+    leave();
     if (!entered)
-        mw_unmap(pages, size);
-    return entered ? pages : NULL;
+        mw_unmap(pages, length);
+    return entered ? pages + offset : NULL;
 }
 
-void *mw_large_alloc(size_t size, bool zeroed)
+/* `*dirty` is how many of the block's bytes may not be zero. */
+static void *take(size_t length, size_t size, size_t alignment, size_t *dirty,
+                  struct mw_large_effect *effect)
 {
-    void *block = NULL;
-    size_t dirty = 0;
+    struct mw_large_block *block = mw_large_heap_alloc(length, dirty, &effect->grown);
 
-    size = mw_round_up(size, page_size);
-    if (size < (zeroed ? GLIBC_MAPS : largest_in_heap)) {
-        mw_lock(&lock);
-        block = mw_large_heap_alloc(size, &dirty);
-        mw_unlock(&lock);
+    if (!block)
+        return NULL;
+    block->offset = colour(block->range.node.key, length - size, alignment);
+    *dirty = mw_min(mw_excess(*dirty, block->offset), size);
+    return (char *)block->range.node.key + block->offset;
+}
+
+void *mw_large_alloc(size_t size, size_t alignment, bool zeroed, struct mw_large_effect *effect)
+{
+    size_t length = pages_for(size, alignment), dirty = 0;
+
+    if (!enter())
+        return NULL;
+    bool is_mapped = length > threshold;
+    void *block = is_mapped ? NULL : take(length, size, alignment, &dirty, effect);
+    leave();
+    if (!block && (block = map(length, size, alignment))) {
+        effect->grown = length;
+        return block;
     }
-    if (block && zeroed)
-        memset(block, 0, dirty);
-    return block ? block : map(size);
+    /* The process may have as many mappings as the kernel allows. */
+    if (!block && is_mapped && length <= HIGHEST_THRESHOLD) {
+        enter();
+        block = take(length, size, alignment, &dirty, effect);
+        leave();
+    }
+    return block && zeroed ? memset(block, 0, dirty) : block;
 }
 
-static struct mw_range *heap_block(const void *block)
-{
-    struct mw_range *range = mw_ranges_find(&mw_large_heap()->ranges, (uintptr_t)block);
+/* A live block. At most one of the first two is set. */
+struct found {
+    struct mw_large_block *in_heap;
+    struct mapping *mapping;
+    size_t offset, length;
+};
 
-    return range && !range->is_free ? range : NULL;
+MW_INLINE struct found find(const void *block)
+{
+    uintptr_t start = (uintptr_t)block & -page_size, offset = (uintptr_t)block - start;
+    struct mw_large_block *in_heap = mw_large_heap_find(start);
+    struct mapping *mapping = in_heap ? NULL : mw_table_find(&mappings, start);
+
+    if (in_heap && in_heap->offset == offset)
+        return (struct found){in_heap, NULL, offset, in_heap->range.size};
+    if (mapping && mapping->offset == offset)
+        return (struct found){NULL, mapping, offset, mapping->size};
+    return (struct found){0};
 }
 
 size_t mw_large_size(const void *block)
 {
-    mw_lock(&lock);
-    const struct mw_range *range = heap_block(block);
-    const struct mapping *mapping = range ? NULL : mw_table_find(&mappings, (uintptr_t)block);
-    size_t size = range ? range->size : mapping ? mapping->size : 0;
-    mw_unlock(&lock);
-    return size;
+    /* A handler reads the tables as they are. */
+    bool has_entered = enter();
+    struct found found = find(block);
+
+    if (has_entered)
+        leave();
+    return found.length - found.offset;
 }
 
-bool mw_large_free(void *block)
+bool mw_large_free(void *block, struct mw_large_effect *effect)
 {
-    mw_lock(&lock);
-    struct mw_range *range = heap_block(block);
-    struct mapping *mapping = range ? NULL : mw_table_find(&mappings, (uintptr_t)block);
-    size_t mapped = mapping ? mapping->size : 0;
-    if (range)
-        mw_large_heap_free(range);
-    else if (mapping)
-        remove_mapping(mapping);
-    mw_unlock(&lock);
-    if (mapped)
-        mw_unmap(block, mapped);
-    return range || mapped;
+    if (!enter())
+        return true;
+    struct found found = find(block);
+    if (found.in_heap)
+        effect->surplus = mw_large_heap_free(found.in_heap);
+    if (found.mapping) {
+        remove_mapping(found.mapping);
+        mw_large_heap_note_mapped(mapped_bytes);
+        if (found.length > threshold && found.length <= HIGHEST_THRESHOLD && !threshold_is_fixed)
+            set_threshold(found.length);
+    }
+    leave();
+    if (found.mapping)
+        mw_unmap((char *)block - found.offset, found.length);
+    return found.length;
 }
 
 /* Under the lock, because another thread may be given the old addresses at once. */
-static void *remap(struct mapping *mapping, size_t size, bool may_move)
+static char *remap(struct found found, size_t length, bool may_move)
 {
-    size_t old_size = mapping->size;
-    void *pages = (void *)syscall(SYS_mremap, mapping->node.key, old_size, size,
+    char *pages = (char *)syscall(SYS_mremap, found.mapping->node.key, found.length, length,
                                   may_move ? MREMAP_MAYMOVE : 0);
 
     if (pages == MAP_FAILED)
         return NULL;
     /* The record that this frees is the one that is taken next. */
-    remove_mapping(mapping);
-    bool entered = enter_mapping(pages, size);
+    remove_mapping(found.mapping);
+    bool entered = enter_mapping(pages, length, found.offset);
     MW_CHECK(entered);
-    mw_large_heap_release(mw_excess(size, old_size));
-    return pages;
+    mw_large_heap_note_mapped(mapped_bytes);
+    return pages + found.offset;
 }
 
-/* Copies into fresh pages without ever holding the data twice, or touching what is still zero. */
-static void move_pages(char *to, char *from, size_t size)
+static void *resize(void *block, struct found found, size_t length, bool may_move,
+                    struct mw_large_effect *effect)
 {
-    for (size_t at = 0; at < size; at += page_size) {
-        if (from[at] || memcmp(from + at, from + at + 1, page_size - 1) != 0)
-            memcpy(to + at, from + at, page_size);
-        if ((at + page_size) % MOVE_STEP == 0)
-            mw_advise(from + at + page_size - MOVE_STEP, MOVE_STEP, MADV_DONTNEED);
+    if (found.mapping) {
+        effect->grown = mw_excess(length, found.length);
+        return remap(found, length, may_move);
     }
+    return length <= mw_max(threshold, found.length) &&
+                   mw_large_heap_resize(found.in_heap, length, &effect->grown)
+               ? block
+               : NULL;
 }
 
-void *mw_large_resize(void *block, size_t size, bool may_move)
+void *mw_large_resize(void *block, size_t size, bool may_move, struct mw_large_effect *effect)
 {
     void *resized = NULL;
 
-    size = mw_round_up(size, page_size);
-    mw_lock(&lock);
-    struct mw_range *range = heap_block(block);
-    struct mapping *mapping = mw_table_find(&mappings, (uintptr_t)block);
-    size_t old_size = range ? range->size : 0;
-    MW_DEBUG_CHECK(!range || !mapping);
-    if (range && size < largest_in_heap && mw_large_heap_resize(range, size))
-        resized = block;
-    else if (mapping)
-        resized = remap(mapping, size, may_move);
-    mw_unlock(&lock);
-
-    /* A block that has grown this far is likely to grow again. */
-    if (!resized && range && may_move && size >= mw_max(GLIBC_MAPS, old_size) &&
-        (resized = map(size))) {
-        move_pages(resized, (char *)range->node.key, old_size);
-        mw_large_free(block);
-    }
+    if (!enter())
+        return NULL;
+    struct found found = find(block);
+    size_t length = mw_round_up(found.offset + size, page_size);
+    /* Only for small steps: a program that doubles its array has made its own room. */
+    size_t roomy = mw_round_up(found.length + found.length / MW_HEADROOM_SHARE, page_size);
+    if (length > found.length && length < roomy && found.mapping && !limit)
+        resized = resize(block, found, roomy, may_move, effect);
+    if (!resized && found.length)
+        resized = resize(block, found, length, may_move, effect);
+    leave();
     return resized;
 }
 
 bool mw_large_around(const void *address, void **block)
 {
-    mw_lock(&lock);
-    const struct mw_range *range = mw_ranges_around(&mw_large_heap()->ranges, (uintptr_t)address);
+    *block = NULL;
+    if (!enter())
+        return false;
+    const struct mw_range *range = mw_ranges_around(&mw_large_heap.ranges, (uintptr_t)address);
     const struct mapping *mapping = NULL;
     while (!range && (mapping = mw_table_next(&mappings, mapping)) &&
            (uintptr_t)address - mapping->node.key >= mapping->size)
         continue;
-    *block = (void *)(mapping ? mapping->node.key : range && !range->is_free ? range->node.key : 0);
-    mw_unlock(&lock);
+    if (mapping)
+        *block = (char *)mapping->node.key + mapping->offset;
+    else if (range && !range->is_free)
+        *block = (char *)range->node.key + ((const struct mw_large_block *)range)->offset;
+    leave();
     return range || mapping;
 }
 
 struct mw_large_usage mw_large_usage(void)
 {
-    mw_lock(&lock);
-    const struct mw_large_heap *heap = mw_large_heap();
-    struct mw_large_usage usage = {heap->live, heap->idle, mapped_bytes, mappings.count};
-    mw_unlock(&lock);
+    bool has_entered = enter();
+    struct mw_large_usage usage = {mw_large_heap.live, mw_large_heap.idle, mapped_bytes,
+                                   mappings.count};
+
+    if (has_entered)
+        leave();
     return usage;
 }
 
-void mw_large_release(void)
+void mw_large_release(size_t bytes)
 {
-    mw_lock(&lock);
-    mw_large_heap_release(SIZE_MAX);
-    mw_unlock(&lock);
+    if (!enter())
+        return;
+    mw_large_heap_release(bytes);
+    leave();
 }
 
-void mw_large_expire(void)
+size_t mw_large_expire(size_t resident)
 {
-    mw_lock(&lock);
-    mw_large_heap_expire();
-    mw_unlock(&lock);
+    if (!enter())
+        return 0;
+    mw_large_heap_expire(resident);
+    size_t idle = mw_large_heap.idle;
+    leave();
+    return idle;
 }

@@ -2,9 +2,8 @@
  * program break does. Private to large.c, whose lock guards it.
  *
  * Freed pages are kept, so that a training step takes no page faults. Three rules bound that:
- *   - Live and idle pages together stay close to the peak of the live ones.
- *   - More than the base stays idle only once the program has asked again for what was released,
- *     and the kernel may take that part whenever it is short of memory.
+ *   - More than the base stays idle only once the program has asked again for what was released.
+ *   - Idle pages make way for memory that comes into use elsewhere.
  *   - What lies idle for a whole period is released. */
 #pragma once
 
@@ -12,30 +11,59 @@
 #include "arena/ranges.h"
 #include "base/bits.h"
 
+struct mw_large_block {
+    struct mw_range range;
+    size_t offset; /* of the program's pointer */
+};
+
 /* Invariants, which mw_large_heap_verify() checks by these names, after those of the ranges:
  *   apart:  no page of a live block is idle, or it could be released with the program's data
- *   totals: `live` and `idle` are the sums over blocks and units, within their peak and least */
+ *   totals: `live` and `idle` are the sums over blocks and units, and no idle unit is past
+ * `idle_end` */
 struct mw_large_heap {
     struct mw_ranges ranges;
     struct mw_bits idle_units; /* free, and perhaps resident or not zero */
-    size_t live, peak_live, idle;
+    size_t idle_end;
+    size_t live, idle;
+    size_t mapped;     /* beside the heap */
     size_t least_idle; /* in this period */
     struct mw_allowance allowance;
+    /* The most that has been in mappings, and resident, since the heap last needed new pages. What
+     * goes past these is growth, and not a turn of the loop that the idle pages are kept for. */
+    size_t most_mapped, most_resident;
+    bool has_grown; /* since the last look at what is resident */
 };
 
-/* With an address limit, `base` is all that ever stays idle. */
-void mw_large_heap_start(size_t base, bool learns);
+extern MW_HIDDEN struct mw_large_heap mw_large_heap;
 
-/* Sizes are whole pages. `*dirty` is how many bytes at the start may not be zero. */
-void *mw_large_heap_alloc(size_t size, size_t *dirty);
-bool mw_large_heap_resize(struct mw_range *block, size_t size);
-void mw_large_heap_free(struct mw_range *block);
+/* Unless it learns, `base` is all that ever stays idle. */
+void mw_large_heap_allow(size_t base, bool learns);
 
-const struct mw_large_heap *mw_large_heap(void);
+/* The live block whose pages start there, or NULL. */
+static inline struct mw_large_block *mw_large_heap_find(uintptr_t start)
+{
+    const struct mw_ranges *ranges = &mw_large_heap.ranges;
+    struct mw_range *range =
+        start >= ranges->start && start < ranges->end ? mw_ranges_find(ranges, start) : NULL;
 
-/* Makes way for memory that is about to be used outside the heap. */
+    return range && !range->is_free ? (struct mw_large_block *)range : NULL;
+}
+
+/* Sizes are whole pages. `*dirty` is how many bytes at the start may not be zero, and `*grown` how
+ * many were not idle. */
+struct mw_large_block *mw_large_heap_alloc(size_t size, size_t *dirty, size_t *grown);
+bool mw_large_heap_resize(struct mw_large_block *block, size_t size, size_t *grown);
+
+/* Returns how much is now idle beyond the base. */
+size_t mw_large_heap_free(struct mw_large_block *block);
+
 void mw_large_heap_release(size_t bytes);
-void mw_large_heap_expire(void);
+
+/* There are now so many bytes in mappings. */
+void mw_large_heap_note_mapped(size_t mapped);
+
+/* `resident` is the process's, or 0 if that is not known. */
+void mw_large_heap_expire(size_t resident);
 
 /* Returns the name of the first broken invariant, or NULL. */
 const char *mw_large_heap_verify(void);

@@ -1,5 +1,6 @@
 #include "host/heap/purger.h"
 
+#include <gnu/lib-names.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <string.h>
@@ -8,117 +9,134 @@
 
 #include "base/lock.h"
 #include "base/objects.h"
+#include "base/process.h"
 #include "base/system.h"
 #include "host/heap/depot.h"
-#include "host/heap/jemalloc.h"
-#include "host/heap/large.h"
 
-/* The heap of large blocks needs two of its periods to be sure that memory is idle. */
-enum { WORTH_A_THREAD = 4 << 20, QUIET_SECONDS = 22, POLL_MS = 20, MOST_WAITS = 1000 };
+/* While large pages are idle it looks often, for growth that malloc does not see: Python's objects.
+ */
+enum { TICK_MS = 1000, WATCHFUL_TICK_MS = 50, WORTH_WATCHING = 32 << 20 };
+enum { LONGEST_STOP_MS = 200, RETRY_MS = 1000 };
 enum { ABSENT, RUNNING, STOPPING };
 
-static atomic_int state;
-static atomic_int thread_id;
-static atomic_bool has_work;
-static _Atomic(uint64_t) next_poll_ms;
-static MW_THREAD_LOCAL size_t freed_bytes;
+static atomic_int state, thread_id;
+static atomic_bool is_forbidden;
+static bool was_filtered; /* at the start */
+static _Atomic(uint64_t) next_try_ms;
 
-static uint64_t thread_count(void)
-{
-    return mw_proc_number("/proc/self/status", "Threads:");
-}
+/* glibc's own code. It frees a dead thread's TLS under the lock that pthread_create needs. */
+static struct {
+    uintptr_t start, end;
+} glibc[3];
 
-/* A main thread that has called pthread_exit still counts, as a zombie. */
-static bool program_has_threads(uint64_t besides)
+static void set_state(int value)
 {
-    return thread_count() > 1 + besides;
+    mw_upkeep_has_timer = value != ABSENT;
+    state = value;
 }
 
 static void *run(void *unused)
 {
+    size_t large = SIZE_MAX;
+    bool has_work = true;
+
     thread_id = (int)syscall(SYS_gettid);
-    for (int quiet = 0; quiet < QUIET_SECONDS; quiet++) {
-        syscall(SYS_futex, &state, FUTEX_WAIT_PRIVATE, RUNNING, &(struct timespec){1, 0}, NULL, 0);
-        if (state == STOPPING || !program_has_threads(1))
+    for (uint64_t due = mw_milliseconds() + TICK_MS; has_work;) {
+        long ms = large > WORTH_WATCHING ? WATCHFUL_TICK_MS : TICK_MS - 1;
+        syscall(SYS_futex, &state, FUTEX_WAIT_PRIVATE, RUNNING, &(struct timespec){0, ms * 1000000},
+                NULL, 0);
+        if (state == STOPPING)
             break;
-        /* A busy allocator does all this as it goes. */
-        if (atomic_exchange(&has_work, false)) {
-            quiet = 0;
+        large = mw_large_expire(mw_large_usage().idle ? mw_resident_bytes() : 0);
+        if (mw_milliseconds() < due)
             continue;
-        }
-        mw_depot_drain();
-        mw_je_command("arena." MW_JE_ALL_ARENAS ".decay");
-        mw_large_expire();
+        due = mw_milliseconds() + TICK_MS;
+        has_work = atomic_exchange(&mw_upkeep_wants_timer, false) | (large > 0);
+        mw_upkeep_note_freed(mw_depot_drain());
+        has_work |= mw_upkeep_expire();
+        has_work =
+            (has_work || mw_upkeep_wants_timer) &&
+            !(mw_process_state(0) == 'Z' && mw_proc_number("/proc/self/status", "Threads:") <= 2);
     }
-    state = ABSENT;
+    set_state(ABSENT);
     return unused;
 }
 
-static void after_fork(void)
+static bool is_in_glibc(const void *caller)
 {
-    state = ABSENT;
-    thread_id = 0;
+    for (size_t i = 0; i < MW_COUNT(glibc); i++)
+        if ((uintptr_t)caller >= glibc[i].start && (uintptr_t)caller < glibc[i].end)
+            return true;
+    return false;
 }
 
-void mw_purger_start(void)
+void mw_purger_begin(const void *caller)
 {
-    pthread_atfork(NULL, NULL, after_fork);
-}
-
-void mw_purger_note_freed(size_t bytes)
-{
-    freed_bytes += bytes;
-}
-
-/* glibc frees a dead thread's TLS under the lock that pthread_create needs. */
-static bool is_glibc(const void *caller)
-{
-    struct mw_object object;
-
-    return !mw_object_at(caller, &object) || strncmp(object.soname, "ld-", 3) == 0 ||
-           strcmp(object.soname, "libc.so.6") == 0 || strcmp(object.soname, "libpthread.so.0") == 0;
-}
-
-void mw_purger_poll(const void *caller)
-{
-    if (MW_LIKELY(freed_bytes < WORTH_A_THREAD))
+    /* A filter that the process was started under is known to allow threads once it has one. */
+    if (is_forbidden || (was_filtered && !mw_program_has_threads) || is_in_glibc(caller) ||
+        mw_milliseconds() < next_try_ms ||
+        !atomic_compare_exchange_strong(&state, &(int){ABSENT}, RUNNING))
         return;
-    freed_bytes = 0;
-    if (!has_work)
-        has_work = true;
-    uint64_t now = mw_milliseconds();
-    if (state != ABSENT || now < next_poll_ms)
-        return;
-
-    if (!program_has_threads(0)) {
-        next_poll_ms = now + POLL_MS;
-        mw_large_expire();
-    } else if (!is_glibc(caller) &&
-               atomic_compare_exchange_strong(&state, &(int){ABSENT}, RUNNING)) {
-        next_poll_ms = now + POLL_MS;
-        if (!mw_start_thread(run, NULL, "memweir-host"))
-            state = ABSENT;
+    mw_upkeep_has_timer = true;
+    bool had_threads = mw_program_has_threads, started = mw_start_thread(run, NULL, "memweir-host");
+    if (!had_threads)
+        mw_program_has_threads = false; /* that was ours */
+    if (!started) {
+        next_try_ms = mw_milliseconds() + RETRY_MS;
+        set_state(ABSENT);
     }
-}
-
-void mw_purger_note_thread_exit(void)
-{
-    if (state == RUNNING && !program_has_threads(2))
-        mw_purger_stop();
 }
 
 void mw_purger_stop(void)
 {
     MW_KEEP_ERRNO;
+    /* In a signal handler, this thread may hold a lock that the other is waiting for. */
+    uint64_t deadline = mw_milliseconds() + LONGEST_STOP_MS;
     unsigned round = 0;
 
-    if (atomic_compare_exchange_strong(&state, &(int){RUNNING}, STOPPING))
+    if (atomic_compare_exchange_strong(&state, &(int){RUNNING}, STOPPING)) {
+        mw_upkeep_wants_timer = true;
         syscall(SYS_futex, &state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
-    while (state == STOPPING)
+    }
+    while (state == STOPPING && mw_milliseconds() < deadline)
         mw_back_off(&round);
     /* The kernel counts a thread until it is quite gone. An old id may be another's by now. */
     int ended = state == ABSENT ? atomic_exchange(&thread_id, 0) : 0;
-    for (int waits = 0; ended && waits < MOST_WAITS && !syscall(SYS_tgkill, getpid(), ended, 0);
-         waits++)
+    while (ended && mw_milliseconds() < deadline && !syscall(SYS_tgkill, getpid(), ended, 0))
         mw_back_off(&round);
+}
+
+void mw_purger_forbid(void)
+{
+    is_forbidden = true;
+    mw_purger_stop();
+}
+
+/* Python warns of a fork in a process that has threads, and ours must not be the reason. */
+static void before_fork(void)
+{
+    mw_purger_stop();
+    mw_upkeep_before_fork();
+}
+
+static void in_child(void)
+{
+    set_state(ABSENT);
+    thread_id = 0;
+    mw_upkeep_wants_timer = mw_program_has_threads = false;
+}
+
+void mw_purger_start(void)
+{
+    static const char *const names[MW_COUNT(glibc)] = {LIBC_SO, LD_SO, "libpthread.so.0"};
+    struct mw_object object;
+
+    for (size_t i = 0; i < MW_COUNT(names); i++) {
+        if (mw_object_named(names[i], &object)) {
+            glibc[i].start = object.start;
+            glibc[i].end = object.end;
+        }
+    }
+    was_filtered = mw_proc_number("/proc/self/status", "Seccomp:");
+    pthread_atfork(before_fork, NULL, in_child);
 }

@@ -1,18 +1,24 @@
-/* Gives freed memory back while a job lies idle. That takes a thread, so it runs only while the
- * program has threads of its own and something is left to give back. */
+/* The timer that gives memory back while a job lies idle. That takes a thread, which runs only
+ * while there is much to give back. Without it, memory goes back during the program's later calls.
+ */
 #pragma once
 
-#include <stddef.h>
+#include "host/heap/upkeep.h"
 
+/* Call it once jemalloc has started. */
 void mw_purger_start(void);
 
-/* For bytes that have gone back to jemalloc or to the heap of large blocks. */
-void mw_purger_note_freed(size_t bytes);
+void mw_purger_begin(const void *caller);
 
-/* Acts on what has been noted. It may start the thread, which allocates: hold no lock. */
-void mw_purger_poll(const void *caller);
-
-void mw_purger_note_thread_exit(void);
+/* After a free. It may start the thread, which allocates: hold no lock. */
+static inline void mw_purger_poll(const void *caller)
+{
+    if (MW_UNLIKELY(mw_upkeep_wants_timer) && !mw_upkeep_has_timer)
+        mw_purger_begin(caller);
+}
 
 /* Ends the thread, for a system call that the kernel refuses to a process with two. */
 void mw_purger_stop(void);
+
+/* Ends it for good: the program is about to filter its system calls. */
+void mw_purger_forbid(void);

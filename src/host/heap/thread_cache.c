@@ -5,7 +5,7 @@
 
 #include "base/check.h"
 #include "host/heap/jemalloc.h"
-#include "host/heap/purger.h"
+#include "host/heap/upkeep.h"
 
 enum { BIN_BYTES = 64 << 10, FEWEST_IN_BIN = 4, MOST_IN_BIN = 64 };
 
@@ -35,7 +35,7 @@ static void release(unsigned size_class, const struct mw_cached *blocks, size_t 
 {
     for (size_t i = 0; i < count; i++)
         mw_je_sdallocx(blocks[i].block, mw_thread_cache_sizes[size_class], 0);
-    mw_purger_note_freed(count * mw_thread_cache_sizes[size_class]);
+    mw_upkeep_note_freed(count * mw_thread_cache_sizes[size_class]);
 }
 
 static void empty_bins(void)
@@ -57,7 +57,7 @@ static void close_cache(void *bins)
     empty_bins();
     mw_bins = no_bins;
     mw_je_dallocx(bins, 0);
-    mw_purger_note_thread_exit();
+    mw_upkeep_report();
 }
 
 static bool has_cache(void)
@@ -107,6 +107,7 @@ static bool fetch(unsigned size_class, struct mw_cached *cached)
     cached->block = mw_je_malloc(mw_thread_cache_sizes[size_class]);
     if (!cached->block)
         return false;
+    mw_upkeep_note_taken(mw_thread_cache_sizes[size_class]);
     if (mw_mark_find_quickly(cached->block, &cached->mark) ||
         (cached->mark = mw_mark_make(cached->block)))
         return true;
@@ -178,5 +179,5 @@ void mw_thread_cache_free_slowly(void *block, uint8_t *mark)
 void mw_thread_cache_flush(void)
 {
     empty_bins();
-    mw_purger_note_freed(mw_depot_drain());
+    mw_upkeep_note_freed(mw_depot_drain());
 }

@@ -3,8 +3,7 @@
 #include "host/heap/jemalloc.h"
 #include "host/heap/large.h"
 #include "host/heap/thread_cache.h"
-
-#define WORTH_A_PURGE (16 * MW_MIB)
+#include "host/heap/upkeep.h"
 
 static size_t statistic(const char *name)
 {
@@ -44,18 +43,7 @@ void mw_host_trim(void)
     MW_KEEP_ERRNO;
 
     flush_own_caches();
-    mw_je_command("arena." MW_JE_ALL_ARENAS ".purge");
-    mw_large_release();
-}
-
-void mw_host_make_way(size_t size)
-{
-    static atomic_size_t peak_at_last_purge;
-    struct mw_large_usage large = mw_large_usage();
-    size_t wanted = large.live + large.mapped + size;
-
-    if (wanted < peak_at_last_purge + WORTH_A_PURGE)
-        return;
-    peak_at_last_purge = wanted;
-    mw_je_command("arena." MW_JE_ALL_ARENAS ".purge");
+    mw_upkeep_report();
+    mw_upkeep_purge();
+    mw_large_release(SIZE_MAX);
 }

@@ -13,7 +13,3 @@ struct mw_mallinfo mw_host_mallinfo(void);
 
 /* Gives back all that is idle, outside other threads' caches. */
 void mw_host_trim(void);
-
-/* Before a large block is allocated: pages that small blocks have left cannot serve it, so they
- * are released if the job is about to reach a new peak. */
-void mw_host_make_way(size_t size);

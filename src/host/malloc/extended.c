@@ -5,6 +5,7 @@
 #include "host/check/owner.h"
 #include "host/heap/jemalloc.h"
 #include "host/heap/tuning.h"
+#include "host/heap/upkeep.h"
 #include "host/malloc/host.h"
 
 void mw_extended_begin(void)
@@ -46,6 +47,7 @@ void mw_extended_dallocx(void *block, int flags, const void *caller)
 
     if (mark && *mark == MW_MARK_UNCACHED) {
         *mark = MW_UNMARKED;
+        mw_upkeep_note_freed(mw_je_sallocx(block, 0));
         mw_je_dallocx(block, flags & MW_JE_CACHE_MASK);
     } else if (!mw_thread_cache_put(block)) {
         mw_host_free(block, caller);

@@ -36,6 +36,7 @@ void *mw_host_mallocx(size_t size, int flags)
     if (!mark)
         return NULL;
     *mark = MW_MARK_UNCACHED;
+    mw_upkeep_note_taken(mw_je_sallocx(block, 0));
     return block;
 }
 
@@ -51,8 +52,13 @@ static void *try_allocate(size_t size, size_t alignment, bool zeroed)
         return block && zeroed ? memset(block, 0, size) : block;
     }
     if (is_large(size) && alignment <= (size_t)getpagesize()) {
-        mw_host_make_way(size);
-        return mw_large_alloc(size, zeroed);
+        struct mw_large_effect effect = {0};
+        void *block = mw_large_alloc(size, alignment, zeroed, &effect);
+        if (effect.grown)
+            mw_upkeep_note_large(effect);
+        /* jemalloc also serves a signal handler that has interrupted the large heap. */
+        if (block || !mw_large_is_interrupted())
+            return block;
     }
     return mw_host_mallocx(size, MW_JE_ALIGN(alignment) | (zeroed ? MW_JE_ZERO : 0));
 }
@@ -67,6 +73,7 @@ static void *allocate(size_t size, size_t alignment, bool zeroed)
         mw_host_trim();
         block = try_allocate(size, alignment, zeroed);
     }
+    mw_upkeep_poll();
     if (MW_UNLIKELY(mw_config.record) && block)
         mw_host_note_growth(size);
     errno = block ? saved : ENOMEM;
@@ -106,6 +113,7 @@ void mw_host_free(void *block, const void *caller)
 {
     MW_KEEP_ERRNO;
     struct mw_judgement judgement = mw_judge(block);
+    struct mw_large_effect effect = {0};
 
     switch (judgement.owner) {
     case MW_OWNER_CACHE:
@@ -114,12 +122,13 @@ void mw_host_free(void *block, const void *caller)
     case MW_OWNER_JEMALLOC:
         *judgement.mark = MW_UNMARKED;
         mw_je_dallocx(block, mw_jemalloc_serves_all ? MW_JE_NO_CACHE : 0);
-        mw_purger_note_freed(judgement.size);
+        mw_upkeep_note_freed(judgement.size);
         break;
     case MW_OWNER_LARGE:
-        if (!mw_large_free(block))
+        if (!mw_large_free(block, &effect))
             mw_report_bad_free("free", block, caller);
-        mw_purger_note_freed(judgement.size);
+        if (effect.surplus)
+            mw_upkeep_note_large(effect);
         break;
     case MW_OWNER_FOREIGN:
         judgement.foreign.free(block);
@@ -129,6 +138,7 @@ void mw_host_free(void *block, const void *caller)
         mw_report_bad_free("free", block, caller);
         break;
     }
+    mw_upkeep_poll();
     mw_purger_poll(caller);
 }
 
@@ -139,11 +149,19 @@ static void *resize(void *block, const struct mw_judgement *judgement, size_t si
 
     if (size > PTRDIFF_MAX)
         return NULL;
-    if (judgement->owner == MW_OWNER_LARGE)
-        return size >= MW_SMALLEST_LARGE ? mw_large_resize(block, size, true) : NULL;
+    if (judgement->owner == MW_OWNER_LARGE) {
+        struct mw_large_effect effect = {0};
+        /* Far enough below the smallest, a copy frees most of the pages. */
+        void *resized =
+            size >= MW_SMALLEST_LARGE / 2 ? mw_large_resize(block, size, true, &effect) : NULL;
+        mw_upkeep_note_large(effect);
+        return resized;
+    }
     if (judgement->owner == MW_OWNER_JEMALLOC && !mw_thread_cache_class(size) && !is_large(size) &&
         kernel_would_grant(size)) {
         size_t resized = mw_je_xallocx(block, size, 0, 0);
+        mw_upkeep_note_taken(resized);
+        mw_upkeep_note_freed(judgement->size);
         return resized >= size && resized / 2 <= size ? block : NULL;
     }
     return NULL;
@@ -187,6 +205,8 @@ void *mw_host_realloc(void *block, size_t size, const void *caller)
     if (judgement.owner == MW_OWNER_CACHE) {
         if (*judgement.mark == mw_thread_cache_class(size))
             return block;
+    } else if (judgement.owner == MW_OWNER_LARGE && mw_large_fits(judgement.size, size)) {
+        return block;
     } else if ((resized = resize(block, &judgement, size))) {
         if (MW_UNLIKELY(mw_config.record))
             mw_host_note_growth(mw_excess(size, judgement.size));

@@ -9,7 +9,27 @@
 #include "host/heap/large_heap.h"
 #include "rig.h"
 
-#define BASE (64 * MW_MIB)
+#define THRESHOLD (20 * MW_MIB)
+#define BASE (THRESHOLD + 4 * MW_MIB)
+
+static struct mw_large_effect effect;
+
+static void start(size_t address_limit)
+{
+    mw_large_start(address_limit);
+    mw_large_fix_threshold(THRESHOLD);
+}
+
+/* Aligned to a page, so that a block takes no more than its size. */
+static void *alloc(size_t size, bool zeroed)
+{
+    return mw_large_alloc(size, (size_t)getpagesize(), zeroed, &effect);
+}
+
+static bool give(void *block)
+{
+    return mw_large_free(block, &effect);
+}
 
 static bool holds(const char *block, size_t size, char byte)
 {
@@ -22,105 +42,140 @@ static void step_of_160_mib(void)
     void *blocks[10];
 
     for (size_t i = 0; i < MW_COUNT(blocks); i++)
-        cr_assert_not_null(blocks[i] = mw_large_alloc(16 * MW_MIB, false));
+        cr_assert_not_null(blocks[i] = alloc(16 * MW_MIB, false));
     for (size_t i = 0; i < MW_COUNT(blocks); i++)
-        cr_assert(mw_large_free(blocks[i]));
+        cr_assert(give(blocks[i]));
     cr_assert_null(mw_large_heap_verify());
 }
 
 Test(large_heap, more_than_the_base_is_kept_only_once_it_is_asked_for_again)
 {
-    mw_large_start(0);
+    start(0);
     step_of_160_mib();
-    cr_assert_eq(mw_large_usage().idle, BASE);
+    cr_assert_leq(mw_large_usage().idle, BASE);
     step_of_160_mib();
     cr_assert_eq(mw_large_usage().idle, 160 * MW_MIB);
-    mw_large_release();
+    mw_large_release(SIZE_MAX);
     cr_assert_eq(mw_large_usage().idle, 0);
 }
 
-Test(large_heap, a_one_off_release_goes_back_to_the_kernel_at_once)
+Test(large_heap, a_block_is_mapped_until_a_mapped_one_as_large_has_been_freed)
 {
-    size_t before = mw_resident_bytes();
+    mw_large_start(0);
+    void *first = alloc(6 * MW_MIB, false), *second = alloc(6 * MW_MIB, false);
+
+    cr_assert_eq(mw_large_usage().mappings, 2);
+    cr_assert(give(first) && alloc(6 * MW_MIB, false) && alloc(7 * MW_MIB, false));
+    cr_assert_eq(mw_large_usage().live, 6 * MW_MIB);
+    cr_assert(give(second) && give(alloc(40 * MW_MIB, false)) && alloc(40 * MW_MIB, false));
+    cr_assert_eq(mw_large_usage().live, 6 * MW_MIB);
+}
+
+Test(large_heap, arrays_of_one_size_start_in_many_cache_sets)
+{
+    unsigned in_set[64] = {0};
+
+    start(0);
+    for (int array = 0; array < 64; array++) {
+        uintptr_t block =
+            (uintptr_t)mw_large_alloc(array % 2 ? MW_MIB : 2 * THRESHOLD, 16, false, &effect);
+        cr_assert_leq(++in_set[block / 64 % 64], 10);
+    }
+}
+
+Test(large_heap, a_mapping_that_grows_in_small_steps_is_seldom_remapped)
+{
+    size_t remaps = 0;
 
     mw_large_start(0);
-    cr_assert(mw_large_free(memset(mw_large_alloc(2 * BASE, false), 1, 2 * BASE)));
-    cr_assert_lt(mw_resident_bytes(), before + BASE + 6 * MW_MIB);
+    void *block = alloc(MW_MIB, false);
+    for (size_t size = MW_MIB; size < 256 * MW_MIB; size += 4 * MW_KIB) {
+        if (mw_large_fits(mw_large_size(block), size))
+            continue;
+        cr_assert_not_null(block = mw_large_resize(block, size, true, &effect));
+        remaps++;
+    }
+    cr_assert_lt(remaps, 60);
 }
 
 Test(large_heap, under_an_address_limit_it_never_keeps_more_than_its_share)
 {
-    mw_large_start(MW_GIB);
+    start(MW_GIB);
     for (int step = 0; step < 3; step++) {
         step_of_160_mib();
-        cr_assert_eq(mw_large_usage().idle, MW_GIB / 32);
+        cr_assert_leq(mw_large_usage().idle, MW_GIB / 32);
     }
 }
 
-/* Each new block is too large for the holes, so their pages must go to make way for it. */
-Test(large_heap, holes_do_not_raise_the_peak)
+Test(large_heap, idle_pages_make_way_for_a_new_mapping_but_not_for_a_recurring_one)
 {
-    void *blocks[16];
-    size_t peak = MW_COUNT(blocks) * 7 * MW_MIB;
+    start(0);
+    step_of_160_mib();
+    step_of_160_mib();
+    for (int turn = 0; turn < 3; turn++) {
+        cr_assert(give(alloc(100 * MW_MIB, false)));
+        cr_assert_eq(mw_large_usage().idle, 60 * MW_MIB);
+    }
+}
 
-    mw_large_start(0);
-    for (size_t i = 0; i < MW_COUNT(blocks); i++)
-        blocks[i] = mw_large_alloc(7 * MW_MIB, false);
-    for (size_t i = 0; i < MW_COUNT(blocks); i += 2)
-        cr_assert(mw_large_free(blocks[i]));
-    for (size_t i = 0; i < 4; i++)
-        cr_assert_not_null(mw_large_alloc(14 * MW_MIB, false));
-    cr_assert_eq(mw_large_usage().live, peak);
-    cr_assert_leq(mw_large_usage().idle, peak / 4);
+Test(large_heap, idle_pages_make_way_for_growth_that_malloc_does_not_see)
+{
+    start(0);
+    step_of_160_mib();
+    step_of_160_mib();
+    cr_assert_eq(mw_large_expire(200 * MW_MIB), 160 * MW_MIB);
+    cr_assert_eq(mw_large_expire(240 * MW_MIB), 120 * MW_MIB);
+    cr_assert_eq(mw_large_expire(200 * MW_MIB), 120 * MW_MIB);
+    cr_assert_eq(mw_large_expire(220 * MW_MIB), 100 * MW_MIB);
 }
 
 /* The kernel refuses to drop locked pages, so they must not be taken for zeroed ones. */
 Test(large_heap, pages_that_were_left_locked_are_cleared)
 {
-    mw_large_start(0);
-    char *block = memset(mw_large_alloc(MW_MIB, false), 1, MW_MIB);
+    start(0);
+    char *block = memset(alloc(MW_MIB, false), 1, MW_MIB);
 
     /* AddressSanitizer's mlock does nothing. */
     cr_assert_eq(syscall(SYS_mlock, block, 32 * MW_KIB), 0);
-    cr_assert(mw_large_free(block));
-    mw_large_release();
-    cr_assert_eq(mw_large_alloc(MW_MIB, true), block);
+    cr_assert(give(block));
+    mw_large_release(SIZE_MAX);
+    cr_assert_eq(alloc(MW_MIB, true), block);
     cr_assert(holds(block, MW_MIB, 0));
 }
 
 Test(large_heap, a_mapping_in_its_way_is_left_alone)
 {
-    mw_large_start(0);
-    char *ahead = (char *)mw_large_alloc(MW_MIB, false) + 8 * MW_MIB;
+    start(0);
+    char *ahead = (char *)alloc(MW_MIB, false) + 8 * MW_MIB;
 
     cr_assert_eq(mw_map_for_program(ahead, MW_MIB, 0), ahead);
     memset(ahead, 9, MW_MIB);
-    cr_assert(mw_large_free(memset(mw_large_alloc(16 * MW_MIB, false), 1, 16 * MW_MIB)));
+    cr_assert(give(memset(alloc(16 * MW_MIB, false), 1, 16 * MW_MIB)));
     cr_assert_eq(mw_large_usage().idle, 0);
     cr_assert(holds(ahead, MW_MIB, 9));
 }
 
 Test(large_heap, only_the_start_of_a_live_block_can_be_freed)
 {
-    mw_large_start(0);
-    char *block = mw_large_alloc(MW_MIB, false);
+    start(0);
+    char *block = alloc(MW_MIB, false);
     void *found;
 
-    cr_assert_not(mw_large_free(block + 4096));
+    cr_assert_not(give(block + 4096));
     cr_assert(mw_large_around(block + 4096, &found) && found == block);
-    cr_assert(mw_large_free(block));
-    cr_assert_not(mw_large_free(block));
+    cr_assert(give(block));
+    cr_assert_not(give(block));
     cr_assert(mw_large_around(block, &found) && !found);
 }
 
 Test(large_heap, the_walker_names_an_idle_page_in_a_live_block)
 {
-    mw_large_start(0);
-    void *block = mw_large_alloc(MW_MIB, false);
+    start(0);
+    void *block = alloc(MW_MIB, false);
 
-    cr_assert(mw_large_free(block));
+    cr_assert(give(block));
     cr_assert_null(mw_large_heap_verify());
-    mw_ranges_find(&mw_large_heap()->ranges, (uintptr_t)block)->is_free = false;
+    mw_ranges_find(&mw_large_heap.ranges, (uintptr_t)block)->is_free = false;
     cr_assert_str_eq(mw_large_heap_verify(), "apart");
 }
 
@@ -132,7 +187,7 @@ Test(large_heap, random_calls_keep_the_data_and_the_invariants)
     } slots[32] = {0}, *slot;
     uint64_t random = 1;
 
-    mw_large_start(0);
+    start(0);
     for (int step = 0; step < 2000; step++) {
         size_t size = MW_SMALLEST_LARGE + next_random(&random) % (2 * MW_MIB);
         unsigned choice = next_random(&random) % 64;
@@ -140,15 +195,15 @@ Test(large_heap, random_calls_keep_the_data_and_the_invariants)
         char *block = slot->block, byte = (char)(1 + (slot - slots));
 
         if (!choice) {
-            mw_large_release();
+            mw_large_release(SIZE_MAX);
         } else if (!block) {
-            block = mw_large_alloc(size, choice % 2);
+            block = alloc(size, choice % 2);
             cr_assert(choice % 2 == 0 || (!block[0] && !block[size / 2] && !block[size - 1]));
             slot->block = memset(block, byte, slot->size = size);
         } else if (choice % 4) {
-            cr_assert(holds(block, slot->size, byte) && mw_large_free(block));
+            cr_assert(holds(block, slot->size, byte) && give(block));
             slot->block = NULL;
-        } else if (mw_large_resize(block, size, false)) {
+        } else if (mw_large_resize(block, size, false, &effect)) {
             cr_assert(holds(block, mw_min(size, slot->size), byte));
             memset(block, byte, slot->size = size);
         }

@@ -95,6 +95,8 @@ static void the_depot_neither_loses_nor_doubles_a_block(void)
     REQUIRE(sum_of_numbers_given_back == blocks * (blocks - 1) / 2);
 }
 
+static _Thread_local struct mw_large_effect effect;
+
 static void *use_large_blocks(void *thread)
 {
     uint64_t random = (uintptr_t)thread;
@@ -103,15 +105,15 @@ static void *use_large_blocks(void *thread)
     pthread_barrier_wait(&start_line);
     for (int step = 0; step < STEPS / 8; step++) {
         size_t size = MW_SMALLEST_LARGE + next_random(&random) % MW_MIB;
-        char *block = mw_large_alloc(size, false);
+        char *block = mw_large_alloc(size, 16, false, &effect);
         REQUIRE(block && mw_large_size(block) >= size);
         block[0] = block[size - 1] = byte;
         if (step % 4 == 0)
-            mw_large_resize(block, 2 * size, false);
+            mw_large_resize(block, 2 * size, false, &effect);
         if (step % 32 == 0)
-            mw_large_release();
+            mw_large_release(SIZE_MAX);
         REQUIRE(block[0] == byte && block[size - 1] == byte);
-        REQUIRE(mw_large_free(block));
+        REQUIRE(mw_large_free(block, &effect));
     }
     return NULL;
 }
@@ -130,7 +132,8 @@ int main(void)
     the_depot_neither_loses_nor_doubles_a_block();
 
     mw_large_start(0);
-    REQUIRE(mw_large_free(mw_large_alloc(MW_MIB, false)));
+    mw_large_fix_threshold(MW_MIB + 64 * MW_KIB);
+    REQUIRE(mw_large_free(mw_large_alloc(MW_MIB, 16, false, &effect), &effect));
     if (!mw_large_usage().idle) {
         puts("the sanitizer has taken the addresses of the large heap");
         return SKIPPED;
