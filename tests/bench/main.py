@@ -10,8 +10,9 @@ from pathlib import Path
 
 from harness import BenchError
 
-SECTIONS = sorted(path.stem for path in (Path(__file__).parent / "sections").glob("*.py"))
-MODULES = {name: importlib.import_module(f"sections.{name}") for name in SECTIONS}
+FILES = sorted(path.stem for path in (Path(__file__).parent / "sections").glob("*.py"))
+MODULES = {name.replace("_", "-"): importlib.import_module(f"sections.{name}") for name in FILES}
+SECTIONS = list(MODULES)
 DEFAULT = [name for name in SECTIONS if not getattr(MODULES[name], "ONLY_WHEN_NAMED", False)]
 
 
@@ -47,10 +48,12 @@ def main():
     for name in arguments.sections:
         if name not in SECTIONS:
             parser.error(f"there is no section {name!r}; choose from {', '.join(SECTIONS)}")
-    if arguments.rounds < 2:
-        parser.error("--rounds must be 2 or more")
     if arguments.library and not arguments.library.is_file():
         parser.error(f"--library: there is no file {arguments.library}")
+    chosen = arguments.sections or DEFAULT
+    fewest = max(getattr(MODULES[name], "FEWEST_ROUNDS", 2) for name in chosen)
+    if arguments.rounds < fewest:
+        parser.error(f"--rounds must be {fewest} or more")
 
     sys.stdout.reconfigure(line_buffering=True)
     print(describe_machine())
@@ -58,7 +61,7 @@ def main():
         print(f"Medians of {arguments.rounds} interleaved rounds. Ratios are taken within each")
         print("round; the brackets hold their middle half.")
     status = 0
-    for name in arguments.sections or DEFAULT:
+    for name in chosen:
         try:
             MODULES[name].run(arguments.rounds, *([arguments] if name in with_options else []))
         except BenchError as error:
