@@ -168,6 +168,18 @@ void mw_ranges_give(struct mw_ranges *ranges, struct mw_range *range)
     bin(ranges, range);
 }
 
+struct mw_range *mw_ranges_give_front(struct mw_ranges *ranges, struct mw_range *range,
+                                      uint64_t size)
+{
+    struct mw_range *rest = insert_after(ranges, range, range->node.key + size, range->size - size);
+
+    if (rest) {
+        range->size = size;
+        mw_ranges_give(ranges, range);
+    }
+    return rest;
+}
+
 bool mw_ranges_resize(struct mw_ranges *ranges, struct mw_range *range, uint64_t size)
 {
     if (size > range->size) {

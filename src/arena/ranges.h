@@ -56,6 +56,10 @@ struct mw_range *mw_ranges_around(const struct mw_ranges *ranges, uint64_t addre
 struct mw_range *mw_ranges_take(struct mw_ranges *ranges, uint64_t size);
 void mw_ranges_give(struct mw_ranges *ranges, struct mw_range *range);
 
+/* Frees the first bytes of a taken range, and returns the rest. NULL if a record cannot be had. */
+struct mw_range *mw_ranges_give_front(struct mw_ranges *ranges, struct mw_range *range,
+                                      uint64_t size);
+
 /* Shrinks a taken range, or grows it into a free neighbour. False if it cannot. */
 bool mw_ranges_resize(struct mw_ranges *ranges, struct mw_range *range, uint64_t size);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -39,4 +40,17 @@ enum { MW_LARGEST_SLAB_CLASS = 14 << 10 };
 static inline void mw_je_command(const char *name)
 {
     mw_je_mallctl(name, NULL, NULL, NULL, 0);
+}
+
+static inline void mw_je_refresh_statistics(void)
+{
+    mw_je_mallctl("epoch", NULL, NULL, &(uint64_t){1}, sizeof(uint64_t));
+}
+
+static inline size_t mw_je_statistic(const char *name)
+{
+    size_t value = 0;
+
+    mw_je_mallctl(name, &value, &(size_t){sizeof value}, NULL, 0);
+    return value;
 }

@@ -11,14 +11,14 @@
 #include "base/text.h"
 #include "host/heap/large_heap.h"
 
-/* glibc maps a block unless it has seen a mapped one as large freed, up to this size. */
+/* Between these, glibc maps a block unless it has seen a mapped one as large freed. */
+#define LOWEST_THRESHOLD (128 * MW_KIB)
 #define HIGHEST_THRESHOLD (32 * MW_MIB)
 /* The heap's pages are not reserved, so the kernel would grant it anything. */
 #define LARGEST_IN_HEAP MW_GIB
 #define LEAST_BASE (4 * MW_MIB)
 
-/* Arrays that all start on a page would fight for one cache set, so each starts some lines in. */
-enum { LINE = 64, FEWEST_COLOURS = 32 };
+enum { FEWEST_COLOURS = 32 };
 
 struct mapping {
     struct mw_table_node node;
@@ -30,7 +30,7 @@ static struct mw_lock lock;
 static MW_THREAD_LOCAL volatile bool is_inside;
 static struct mw_table mappings = {.record_size = sizeof(struct mapping)};
 static size_t mapped_bytes, page_size, limit;
-static size_t threshold; /* the largest range that the heap serves */
+static size_t threshold = LOWEST_THRESHOLD; /* the largest block that the heap serves */
 static bool threshold_is_fixed;
 
 /* False in a signal handler that has interrupted this thread's own turn. */
@@ -54,6 +54,11 @@ bool mw_large_is_interrupted(void)
     return is_inside;
 }
 
+bool mw_large_is_busy(void)
+{
+    return is_inside || atomic_load_explicit(&lock.held, memory_order_relaxed);
+}
+
 static MW_THREAD_LOCAL bool holds_for_fork;
 
 static void before_fork(void)
@@ -67,6 +72,12 @@ static void after_fork(void)
 {
     if (holds_for_fork)
         leave();
+}
+
+static void in_child(void)
+{
+    mw_large_heap_unlearn();
+    after_fork();
 }
 
 /* One block of the largest size in use may always stay, or a scratch buffer would fault each time.
@@ -108,22 +119,27 @@ void mw_large_start(size_t address_limit)
         mw_large_fix_threshold(SIZE_MAX);
     else if (chosen)
         mw_large_fix_threshold(mw_number_at(chosen));
-    pthread_atfork(before_fork, after_fork, after_fork);
+    pthread_atfork(before_fork, after_fork, in_child);
 }
 
-/* A size always takes the same number of pages, so that it fits the hole that its like has left. */
+/* Arrays that all started at one place in a page would fight for one cache set. So in the heap each
+ * is an odd number of lines long, and in a mapping each starts some lines in. */
+static size_t lines_for(size_t size, size_t alignment)
+{
+    return mw_round_up(size, mw_max(alignment, MW_LINE)) | (alignment <= MW_LINE ? MW_LINE : 0);
+}
+
 static size_t pages_for(size_t size, size_t alignment)
 {
-    return mw_round_up(size + mw_excess((FEWEST_COLOURS - 1) * LINE, alignment - 1), page_size);
+    return mw_round_up(size + mw_excess((FEWEST_COLOURS - 1) * MW_LINE, alignment - 1), page_size);
 }
 
-/* By address, so a buffer that comes back to the same place finds its lines in the cache. */
 static size_t colour(uintptr_t start, size_t room, size_t alignment)
 {
     uint64_t mixed = start * UINT64_C(0x9e3779b97f4a7c15);
 
     mixed = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32;
-    return (mixed * (mw_min(room, 4 * MW_KIB - 1) + 1) >> 32) & -mw_max(alignment, LINE);
+    return (mixed * (mw_min(room, 4 * MW_KIB - 1) + 1) >> 32) & -mw_max(alignment, MW_LINE);
 }
 
 static bool enter_mapping(void *pages, size_t size, size_t offset)
@@ -160,44 +176,49 @@ static void *map(size_t length, size_t size, size_t alignment)
     return entered ? pages + offset : NULL;
 }
 
-/* `*dirty` is how many of the block's bytes may not be zero. */
-static void *take(size_t length, size_t size, size_t alignment, size_t *dirty,
-                  struct mw_large_effect *effect)
+/* Entered, and leaves. */
+static void *take(size_t size, size_t alignment, bool zeroed, struct mw_large_effect *effect)
 {
-    struct mw_large_block *block = mw_large_heap_alloc(length, dirty, &effect->grown);
+    size_t dirty;
+    const struct mw_range *range =
+        mw_large_heap_alloc(lines_for(size, alignment), alignment, &dirty, &effect->grown);
+    char *block = range ? (char *)range->node.key : NULL;
+    size_t length = range ? range->size : 0, last_page = ((uintptr_t)block + length) % page_size;
 
-    if (!block)
-        return NULL;
-    block->offset = colour(block->range.node.key, length - size, alignment);
-    *dirty = mw_min(mw_excess(*dirty, block->offset), size);
-    return (char *)block->range.node.key + block->offset;
+    leave();
+    if (block && zeroed) {
+        last_page = mw_min(last_page, length);
+        memset(block, 0, mw_min(dirty, length - last_page));
+        memset(block + length - last_page, 0, last_page);
+    }
+    return block;
 }
 
 void *mw_large_alloc(size_t size, size_t alignment, bool zeroed, struct mw_large_effect *effect)
 {
-    size_t length = pages_for(size, alignment), dirty = 0;
+    size_t length = pages_for(size, alignment);
+    void *block = NULL;
 
     if (!enter())
         return NULL;
     bool is_mapped = length > threshold;
-    void *block = is_mapped ? NULL : take(length, size, alignment, &dirty, effect);
-    leave();
-    if (!block && (block = map(length, size, alignment))) {
+    if (is_mapped)
+        leave();
+    else if ((block = take(size, alignment, zeroed, effect)))
+        return block;
+    if ((block = map(length, size, alignment))) {
         effect->grown = length;
         return block;
     }
     /* The process may have as many mappings as the kernel allows. */
-    if (!block && is_mapped && length <= HIGHEST_THRESHOLD) {
-        enter();
-        block = take(length, size, alignment, &dirty, effect);
-        leave();
-    }
-    return block && zeroed ? memset(block, 0, dirty) : block;
+    return is_mapped && length <= HIGHEST_THRESHOLD && enter()
+               ? take(size, alignment, zeroed, effect)
+               : NULL;
 }
 
 /* A live block. At most one of the first two is set. */
 struct found {
-    struct mw_large_block *in_heap;
+    struct mw_range *in_heap;
     struct mapping *mapping;
     size_t offset, length;
 };
@@ -205,11 +226,11 @@ struct found {
 MW_INLINE struct found find(const void *block)
 {
     uintptr_t start = (uintptr_t)block & -page_size, offset = (uintptr_t)block - start;
-    struct mw_large_block *in_heap = mw_large_heap_find(start);
+    struct mw_range *in_heap = mw_large_heap_find((uintptr_t)block);
     struct mapping *mapping = in_heap ? NULL : mw_table_find(&mappings, start);
 
-    if (in_heap && in_heap->offset == offset)
-        return (struct found){in_heap, NULL, offset, in_heap->range.size};
+    if (in_heap)
+        return (struct found){in_heap, NULL, 0, in_heap->size};
     if (mapping && mapping->offset == offset)
         return (struct found){NULL, mapping, offset, mapping->size};
     return (struct found){0};
@@ -281,10 +302,10 @@ void *mw_large_resize(void *block, size_t size, bool may_move, struct mw_large_e
     if (!enter())
         return NULL;
     struct found found = find(block);
-    size_t length = mw_round_up(found.offset + size, page_size);
-    /* Only for small steps: a program that doubles its array has made its own room. */
-    size_t roomy = mw_round_up(found.length + found.length / MW_HEADROOM_SHARE, page_size);
-    if (length > found.length && length < roomy && found.mapping && !limit)
+    size_t grain = found.mapping ? page_size : MW_LINE;
+    size_t length = mw_round_up(found.offset + size, grain);
+    size_t roomy = mw_round_up(mw_large_with_headroom(found.length, length), grain);
+    if (roomy > length && !limit)
         resized = resize(block, found, roomy, may_move, effect);
     if (!resized && found.length)
         resized = resize(block, found, length, may_move, effect);
@@ -305,7 +326,7 @@ bool mw_large_around(const void *address, void **block)
     if (mapping)
         *block = (char *)mapping->node.key + mapping->offset;
     else if (range && !range->is_free)
-        *block = (char *)range->node.key + ((const struct mw_large_block *)range)->offset;
+        *block = (char *)range->node.key;
     leave();
     return range || mapping;
 }

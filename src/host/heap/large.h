@@ -13,7 +13,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { MW_SMALLEST_LARGE = 128 << 10 };
+enum { MW_SMALLEST_LARGE = (32 << 10) + 1, MW_SMALLEST_MAPPED = 120 << 10 };
 
 struct mw_large_usage {
     size_t live, idle; /* in the heap */
@@ -43,10 +43,18 @@ bool mw_large_free(void *block, struct mw_large_effect *effect);
 /* A block that grows is given this share more, which costs nothing until it is touched. */
 enum { MW_HEADROOM_SHARE = 8 };
 
+/* Only for a small step: a program that doubles its array has made its own room. */
+static inline size_t mw_large_with_headroom(size_t old_size, size_t size)
+{
+    size_t roomy = old_size + old_size / MW_HEADROOM_SHARE;
+
+    return size > old_size && size < roomy ? roomy : size;
+}
+
 /* Whether a block of that usable size may stay as it is for a new size. */
 static inline bool mw_large_fits(size_t usable, size_t size)
 {
-    return size <= usable && usable - size <= size / MW_HEADROOM_SHARE + 8192;
+    return size <= usable && usable - size <= size / MW_HEADROOM_SHARE + 4096;
 }
 
 /* For a live block. NULL leaves it as it was. */
@@ -55,7 +63,10 @@ void *mw_large_resize(void *block, size_t size, bool may_move, struct mw_large_e
 /* Whether the address is in the heap or in a mapping. `*block` is the live block there, or NULL. */
 bool mw_large_around(const void *address, void **block);
 
+/* Whether this thread is in the middle of a call, and whether any is. */
 bool mw_large_is_interrupted(void);
+bool mw_large_is_busy(void);
+
 struct mw_large_usage mw_large_usage(void);
 
 /* Releases that many idle bytes, for memory that is coming into use elsewhere. */

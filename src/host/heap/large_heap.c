@@ -1,11 +1,12 @@
 #include "host/heap/large_heap.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/check.h"
 #include "base/system.h"
 
-#define UNIT (4 * MW_KIB)
+#define UNIT ((size_t)1 << page_bits)
 /* The heap asks for none, but some kernels give them to every program. */
 #define HUGE_PAGE (2 * MW_MIB)
 
@@ -19,6 +20,7 @@ enum { REGRET_WEIGHT = 2 };
 
 struct mw_large_heap mw_large_heap;
 static struct mw_large_heap *const heap = &mw_large_heap;
+static unsigned page_bits;
 
 void mw_large_heap_allow(size_t base, bool learns)
 {
@@ -26,12 +28,22 @@ void mw_large_heap_allow(size_t base, bool learns)
     heap->allowance.period_ms = PERIOD_MS;
     heap->allowance.weight = learns ? REGRET_WEIGHT : 0;
     if (!learns)
-        heap->allowance.earned = 0;
+        mw_large_heap_unlearn();
+}
+
+void mw_large_heap_unlearn(void)
+{
+    heap->allowance.earned = heap->allowance.regret = 0;
 }
 
 static size_t unit_at(uintptr_t address)
 {
-    return (address - heap->ranges.start) / UNIT;
+    return (address - heap->ranges.start) >> page_bits;
+}
+
+static size_t unit_from(uintptr_t address)
+{
+    return unit_at(address + UNIT - 1);
 }
 
 const char *mw_large_heap_verify(void)
@@ -40,7 +52,7 @@ const char *mw_large_heap_verify(void)
     size_t live = 0, idle = 0;
 
     for (const struct mw_range *at = heap->ranges.last; at && !broken; at = at->before) {
-        size_t first = unit_at(at->node.key), below = first + at->size / UNIT, to;
+        size_t first = unit_at(at->node.key), below = unit_from(at->node.key + at->size), to;
         live += at->is_free ? 0 : at->size;
         while ((to = mw_bits_end_of_last(&heap->idle_units, first, below, true)) > first) {
             if (!at->is_free)
@@ -85,7 +97,7 @@ static bool grow_to(uintptr_t used_end)
 /* Unmaps the end of the heap, where it is neither live nor idle. */
 static void shrink(void)
 {
-    size_t used = unit_at(mw_ranges_used_end(&heap->ranges));
+    size_t used = unit_from(mw_ranges_used_end(&heap->ranges));
 
     if (heap->idle_end > used)
         heap->idle_end = mw_bits_end_of_last(&heap->idle_units, used, heap->idle_end, true);
@@ -158,36 +170,38 @@ void mw_large_heap_expire(size_t resident)
 static size_t begin_use(uintptr_t start, size_t size)
 {
     size_t reused =
-        mw_bits_fill(&heap->idle_units, unit_at(start), unit_at(start + size), false) * UNIT;
+        mw_bits_fill(&heap->idle_units, unit_at(start), unit_from(start + size), false) * UNIT;
+    /* The pages at its ends may have been in use by its neighbours. */
+    size_t grown = size > reused + 2 * UNIT || (!reused && size > UNIT) ? size - reused : 0;
 
     heap->live += size;
     heap->idle -= reused;
     heap->least_idle = mw_min(heap->least_idle, heap->idle);
-    if (reused < size) {
-        mw_allowance_note_miss(&heap->allowance, size - reused, UINT64_MAX);
+    if (grown) {
+        mw_allowance_note_miss(&heap->allowance, grown, UINT64_MAX);
         heap->most_mapped = heap->mapped;
         heap->has_grown = true;
     }
     MW_DEBUG_WALK(verify_now_and_then());
-    return size - reused;
+    return grown;
 }
 
-/* Call once the pages are free in `ranges`. */
-static void end_use(uintptr_t start, size_t size)
+/* Call once the bytes are part of a free range from `first` to `last`. */
+static void end_use(uintptr_t start, size_t size, uintptr_t first, uintptr_t last)
 {
-    size_t from = unit_at(start), to = unit_at(start + size);
+    size_t from = mw_max(unit_at(start), unit_from(first));
+    size_t to = mw_max(from, mw_min(unit_from(start + size), unit_at(last)));
     size_t were_live = mw_bits_fill(&heap->idle_units, from, to, true);
 
-    MW_CHECK(were_live * UNIT == size);
+    MW_CHECK(were_live == to - from);
     heap->live -= size;
-    heap->idle += size;
-    heap->idle_end = mw_max(heap->idle_end, to);
+    heap->idle += were_live * UNIT;
+    heap->idle_end = mw_max(heap->idle_end, were_live ? to : 0);
 
     if (MW_UNLIKELY(heap->idle > heap->allowance.base)) {
-        size_t allowed = heap->allowance.base + heap->allowance.earned;
         /* The block itself goes, which takes no search. If it is the one in demand, it earns more.
          */
-        if (heap->idle > allowed) {
+        if (were_live && heap->idle > heap->allowance.base + heap->allowance.earned) {
             heap->allowance.regret += release_units(from, to);
             shrink();
         }
@@ -196,49 +210,66 @@ static void end_use(uintptr_t start, size_t size)
     MW_DEBUG_WALK(verify_now_and_then());
 }
 
-struct mw_large_block *mw_large_heap_alloc(size_t size, size_t *dirty, size_t *grown)
+static uintptr_t end_of_free_after(const struct mw_range *block)
+{
+    const struct mw_range *last = block->after && block->after->is_free ? block->after : block;
+
+    return last->node.key + last->size;
+}
+
+struct mw_range *mw_large_heap_alloc(size_t size, size_t alignment, size_t *dirty, size_t *grown)
 {
     if (MW_UNLIKELY(!heap->ranges.start)) {
         uintptr_t far_away = (uintptr_t)&heap->ranges / 4 * 3;
-        mw_ranges_init(&heap->ranges, mw_round_up(far_away, HUGE_PAGE),
-                       sizeof(struct mw_large_block));
+        mw_ranges_init(&heap->ranges, mw_round_up(far_away, HUGE_PAGE), sizeof(struct mw_range));
         heap->allowance.period_start_ms = mw_milliseconds();
+        page_bits = (unsigned)__builtin_ctz((unsigned)getpagesize());
     }
-    struct mw_range *range = mw_ranges_take(&heap->ranges, size);
-    if (!range && grow_to(mw_ranges_used_end(&heap->ranges) + size))
-        range = mw_ranges_take(&heap->ranges, size);
-    if (!range)
+    /* The padding stays with the block, so that the hole it leaves fits its like. */
+    size += mw_excess(alignment, MW_LINE);
+    struct mw_range *taken = mw_ranges_take(&heap->ranges, size);
+    if (!taken && grow_to(mw_ranges_used_end(&heap->ranges) + size))
+        taken = mw_ranges_take(&heap->ranges, size);
+    if (!taken)
         return NULL;
+    size_t front = -taken->node.key & (alignment - 1);
+    struct mw_range *block = front ? mw_ranges_give_front(&heap->ranges, taken, front) : taken;
+    if (!block) {
+        mw_ranges_give(&heap->ranges, taken);
+        return NULL;
+    }
 
-    size_t first = unit_at(range->node.key);
-    *dirty =
-        (mw_bits_end_of_last(&heap->idle_units, first, first + size / UNIT, true) - first) * UNIT;
-    *grown = begin_use(range->node.key, size);
-    return (struct mw_large_block *)range;
+    uintptr_t start = block->node.key;
+    size_t clean = mw_bits_end_of_last(&heap->idle_units, unit_from(start),
+                                       unit_at(start + block->size), true);
+    *dirty = heap->ranges.start + clean * UNIT - start;
+    *grown = begin_use(start, block->size);
+    return block;
 }
 
-bool mw_large_heap_resize(struct mw_large_block *block, size_t size, size_t *grown)
+bool mw_large_heap_resize(struct mw_range *block, size_t size, size_t *grown)
 {
-    uintptr_t start = block->range.node.key;
-    size_t old_size = block->range.size;
+    uintptr_t start = block->node.key, last = end_of_free_after(block);
+    size_t old_size = block->size;
 
     if (start + old_size == mw_ranges_used_end(&heap->ranges) && !grow_to(start + size))
         return false;
-    if (!mw_ranges_resize(&heap->ranges, &block->range, size))
+    if (!mw_ranges_resize(&heap->ranges, block, size))
         return false;
     if (size > old_size)
         *grown = begin_use(start + old_size, size - old_size);
     else if (size < old_size)
-        end_use(start + size, old_size - size);
+        end_use(start + size, old_size - size, start + size, last);
     return true;
 }
 
-size_t mw_large_heap_free(struct mw_large_block *block)
+size_t mw_large_heap_free(struct mw_range *block)
 {
-    uintptr_t start = block->range.node.key;
-    size_t size = block->range.size;
+    uintptr_t start = block->node.key, last = end_of_free_after(block);
+    uintptr_t first = block->before && block->before->is_free ? block->before->node.key : start;
+    size_t size = block->size;
 
-    mw_ranges_give(&heap->ranges, &block->range);
-    end_use(start, size);
+    mw_ranges_give(&heap->ranges, block);
+    end_use(start, size, first, last);
     return mw_excess(heap->idle, heap->allowance.base);
 }

@@ -11,10 +11,8 @@
 #include "arena/ranges.h"
 #include "base/bits.h"
 
-struct mw_large_block {
-    struct mw_range range;
-    size_t offset; /* of the program's pointer */
-};
+/* Blocks are cut to the cache line, so neighbours share pages. */
+enum { MW_LINE = 64 };
 
 /* Invariants, which mw_large_heap_verify() checks by these names, after those of the ranges:
  *   apart:  no page of a live block is idle, or it could be released with the program's data
@@ -22,7 +20,7 @@ struct mw_large_block {
  * `idle_end` */
 struct mw_large_heap {
     struct mw_ranges ranges;
-    struct mw_bits idle_units; /* free, and perhaps resident or not zero */
+    struct mw_bits idle_units; /* pages that are wholly free, and perhaps resident or not zero */
     size_t idle_end;
     size_t live, idle;
     size_t mapped;     /* beside the heap */
@@ -39,23 +37,26 @@ extern MW_HIDDEN struct mw_large_heap mw_large_heap;
 /* Unless it learns, `base` is all that ever stays idle. */
 void mw_large_heap_allow(size_t base, bool learns);
 
-/* The live block whose pages start there, or NULL. */
-static inline struct mw_large_block *mw_large_heap_find(uintptr_t start)
+/* The live block that starts there, or NULL. */
+static inline struct mw_range *mw_large_heap_find(uintptr_t start)
 {
     const struct mw_ranges *ranges = &mw_large_heap.ranges;
     struct mw_range *range =
         start >= ranges->start && start < ranges->end ? mw_ranges_find(ranges, start) : NULL;
 
-    return range && !range->is_free ? (struct mw_large_block *)range : NULL;
+    return range && !range->is_free ? range : NULL;
 }
 
-/* Sizes are whole pages. `*dirty` is how many bytes at the start may not be zero, and `*grown` how
- * many were not idle. */
-struct mw_large_block *mw_large_heap_alloc(size_t size, size_t *dirty, size_t *grown);
-bool mw_large_heap_resize(struct mw_large_block *block, size_t size, size_t *grown);
+/* Sizes are whole lines. But for its last page, only the first `*dirty` bytes of the block may not
+ * be zero. `*grown` is how many were not idle. */
+struct mw_range *mw_large_heap_alloc(size_t size, size_t alignment, size_t *dirty, size_t *grown);
+bool mw_large_heap_resize(struct mw_range *block, size_t size, size_t *grown);
 
 /* Returns how much is now idle beyond the base. */
-size_t mw_large_heap_free(struct mw_large_block *block);
+size_t mw_large_heap_free(struct mw_range *block);
+
+/* For a forked child, which has its own habits. */
+void mw_large_heap_unlearn(void);
 
 void mw_large_heap_release(size_t bytes);
 

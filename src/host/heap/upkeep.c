@@ -15,7 +15,7 @@
 
 enum { PERIOD_MS = 8000, REGRET_WEIGHT = 2 };
 
-MW_THREAD_LOCAL ptrdiff_t mw_upkeep_balance;
+MW_THREAD_LOCAL size_t mw_upkeep_taken, mw_upkeep_freed;
 atomic_bool mw_upkeep_wants_timer, mw_upkeep_has_timer, mw_program_has_threads;
 
 /* Only ever tried, so a signal handler or a forked child never waits for it. */
@@ -29,6 +29,7 @@ static struct {
     struct mw_allowance allowance;
     /* How far each kind has grown since the other last did. */
     size_t own_growth, large_growth;
+    size_t unaudited, audit_step, peak_active, peak_held;
 } small;
 
 static void note_surplus(size_t bytes)
@@ -60,6 +61,29 @@ static size_t note_taken(size_t bytes)
     return owed;
 }
 
+/* jemalloc does not join the free slabs of one size into those of another, so it can grow while it
+ * holds many. Only its statistics show that. They are slow, so they are read less while all is
+ * well. */
+static bool audit_finds_waste(size_t taken)
+{
+    if ((small.unaudited += taken) < small.audit_step)
+        return false;
+    mw_je_refresh_statistics();
+    size_t page = mw_je_statistic("arenas.page"), active = mw_je_statistic("stats.active");
+    size_t dirty = mw_je_statistic("stats.arenas." MW_JE_ALL_ARENAS ".pdirty") * page;
+    bool is_growing = active + dirty > small.peak_held + SLACK;
+
+    small.peak_active = mw_max(small.peak_active, active);
+    small.peak_held = mw_max(small.peak_held, active + dirty);
+    small.unaudited = 0;
+    size_t shortest = mw_max(2 * SLACK, small.peak_active / 16);
+    small.audit_step = is_growing ? shortest : mw_min(2 * small.audit_step + SLACK, 16 * shortest);
+    bool is_waste = active + dirty > small.peak_active + small.peak_active / 8 + BASE;
+    if (is_waste)
+        small.peak_held = active;
+    return is_waste;
+}
+
 /* Returns whether to purge. */
 static bool note_freed(size_t bytes)
 {
@@ -73,13 +97,15 @@ static bool note_freed(size_t bytes)
 
 void mw_upkeep_report(void)
 {
-    ptrdiff_t balance = mw_upkeep_balance;
+    size_t taken = mw_upkeep_taken;
+    ptrdiff_t balance = (ptrdiff_t)(taken - mw_upkeep_freed);
 
     if (!mw_try_lock(&lock))
         return;
-    mw_upkeep_balance = 0;
+    mw_upkeep_taken = mw_upkeep_freed = 0;
     size_t owed = balance > 0 ? note_taken((size_t)balance) : 0;
-    bool purges = balance < 0 && small.is_managed && note_freed((size_t)-balance);
+    bool purges = small.is_managed && balance < 0 && note_freed((size_t)-balance);
+    purges |= small.is_managed && audit_finds_waste(taken);
     mw_unlock(&lock);
     if (owed)
         mw_large_release(owed);
@@ -130,17 +156,19 @@ void mw_upkeep_before_fork(void)
         mw_upkeep_purge();
 }
 
-static void unlock(void)
+static void in_child(void)
 {
+    small.allowance.earned = small.allowance.regret = 0;
     mw_unlock(&lock);
 }
 
 void mw_upkeep_start(bool learns)
 {
     small.is_managed = true;
+    small.audit_step = 2 * BASE;
     small.allowance = (struct mw_allowance){.base = BASE,
                                             .period_ms = PERIOD_MS,
                                             .period_start_ms = mw_milliseconds(),
                                             .weight = learns ? REGRET_WEIGHT : 0};
-    pthread_atfork(NULL, NULL, unlock);
+    pthread_atfork(NULL, NULL, in_child);
 }

@@ -1,5 +1,5 @@
 /* Decides when the pages that small blocks have left go back, and makes each kind of block give way
- * to the other. It goes by the bytes that pass to and from jemalloc, and so costs no call into it.
+ * to the other. It goes by the bytes that pass to and from jemalloc.
  *
  * The rules are those of large_heap.h. Only the last needs a timer: see purger.h. */
 #pragma once
@@ -11,20 +11,20 @@
 #include "base/compiler.h"
 #include "host/heap/large.h"
 
-/* What this thread has taken from jemalloc, less what it has given back, and has yet to report. */
-extern MW_HIDDEN MW_THREAD_LOCAL ptrdiff_t mw_upkeep_balance;
+/* What this thread has taken from jemalloc and given back, and has yet to report. */
+extern MW_HIDDEN MW_THREAD_LOCAL size_t mw_upkeep_taken, mw_upkeep_freed;
 
 static inline void mw_upkeep_note_taken(size_t bytes)
 {
-    mw_upkeep_balance += (ptrdiff_t)bytes;
+    mw_upkeep_taken += bytes;
 }
 
 static inline void mw_upkeep_note_freed(size_t bytes)
 {
-    mw_upkeep_balance -= (ptrdiff_t)bytes;
+    mw_upkeep_freed += bytes;
 }
 
-/* Acts on the thread's balance. These two may call jemalloc and the large heap: hold no lock. */
+/* Acts on the thread's notes. These two may call jemalloc and the large heap: hold no lock. */
 void mw_upkeep_report(void);
 void mw_upkeep_note_large(struct mw_large_effect effect);
 
@@ -32,7 +32,7 @@ static inline void mw_upkeep_poll(void)
 {
     enum { WORTH_A_REPORT = 256 << 10 };
 
-    if (MW_UNLIKELY(mw_upkeep_balance >= WORTH_A_REPORT || mw_upkeep_balance <= -WORTH_A_REPORT))
+    if (MW_UNLIKELY(mw_upkeep_taken + mw_upkeep_freed >= WORTH_A_REPORT))
         mw_upkeep_report();
 }
 

@@ -5,14 +5,6 @@
 #include "host/heap/thread_cache.h"
 #include "host/heap/upkeep.h"
 
-static size_t statistic(const char *name)
-{
-    size_t value = 0;
-
-    mw_je_mallctl(name, &value, &(size_t){sizeof value}, NULL, 0);
-    return value;
-}
-
 static void flush_own_caches(void)
 {
     mw_thread_cache_flush();
@@ -25,11 +17,12 @@ struct mw_mallinfo mw_host_mallinfo(void)
     struct mw_large_usage large = mw_large_usage();
 
     flush_own_caches();
-    mw_je_mallctl("epoch", NULL, NULL, &(uint64_t){1}, sizeof(uint64_t));
-    size_t used = statistic("stats.allocated") + large.live;
-    size_t idle = statistic("stats.arenas." MW_JE_ALL_ARENAS ".pdirty") * statistic("arenas.page") +
+    mw_je_refresh_statistics();
+    size_t used = mw_je_statistic("stats.allocated") + large.live;
+    size_t idle = mw_je_statistic("stats.arenas." MW_JE_ALL_ARENAS ".pdirty") *
+                      mw_je_statistic("arenas.page") +
                   large.idle;
-    size_t held = mw_max(statistic("stats.active") + large.live + idle, used);
+    size_t held = mw_max(mw_je_statistic("stats.active") + large.live + idle, used);
     return (struct mw_mallinfo){.arena = held,
                                 .hblks = large.mappings,
                                 .hblkhd = large.mapped,

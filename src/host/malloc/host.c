@@ -51,7 +51,9 @@ static void *try_allocate(size_t size, size_t alignment, bool zeroed)
         void *block = mw_thread_cache_alloc_slowly(size);
         return block && zeroed ? memset(block, 0, size) : block;
     }
-    if (is_large(size) && alignment <= (size_t)getpagesize()) {
+    /* Threads that crowd the heap's one lock take the smaller blocks from their own arenas. */
+    if (is_large(size) && alignment <= (size_t)getpagesize() &&
+        (size >= MW_SMALLEST_MAPPED || !mw_large_is_busy())) {
         struct mw_large_effect effect = {0};
         void *block = mw_large_alloc(size, alignment, zeroed, &effect);
         if (effect.grown)
@@ -212,7 +214,10 @@ void *mw_host_realloc(void *block, size_t size, const void *caller)
             mw_host_note_growth(mw_excess(size, judgement.size));
         return resized;
     }
-    if (!(resized = copy_to_new_block(block, judgement.size, size)))
+    size_t roomy =
+        judgement.owner == MW_OWNER_LARGE ? mw_large_with_headroom(judgement.size, size) : size;
+    if (!(resized = copy_to_new_block(block, judgement.size, roomy)) &&
+        (roomy == size || !(resized = copy_to_new_block(block, judgement.size, size))))
         return size <= judgement.size ? block : NULL;
     if (!mw_thread_cache_put(block))
         mw_host_free(block, caller);

@@ -20,10 +20,15 @@ static void start(size_t address_limit)
     mw_large_fix_threshold(THRESHOLD);
 }
 
-/* Aligned to a page, so that a block takes no more than its size. */
+/* A block takes an odd number of lines, so this makes it whole pages less one line. */
 static void *alloc(size_t size, bool zeroed)
 {
-    return mw_large_alloc(size, (size_t)getpagesize(), zeroed, &effect);
+    return mw_large_alloc(size - MW_LINE, 16, zeroed, &effect);
+}
+
+static size_t mib(size_t bytes)
+{
+    return (bytes + MW_MIB / 2) / MW_MIB;
 }
 
 static bool give(void *block)
@@ -54,7 +59,7 @@ Test(large_heap, more_than_the_base_is_kept_only_once_it_is_asked_for_again)
     step_of_160_mib();
     cr_assert_leq(mw_large_usage().idle, BASE);
     step_of_160_mib();
-    cr_assert_eq(mw_large_usage().idle, 160 * MW_MIB);
+    cr_assert_eq(mib(mw_large_usage().idle), 160);
     mw_large_release(SIZE_MAX);
     cr_assert_eq(mw_large_usage().idle, 0);
 }
@@ -66,9 +71,9 @@ Test(large_heap, a_block_is_mapped_until_a_mapped_one_as_large_has_been_freed)
 
     cr_assert_eq(mw_large_usage().mappings, 2);
     cr_assert(give(first) && alloc(6 * MW_MIB, false) && alloc(7 * MW_MIB, false));
-    cr_assert_eq(mw_large_usage().live, 6 * MW_MIB);
+    cr_assert_eq(mib(mw_large_usage().live), 6);
     cr_assert(give(second) && give(alloc(40 * MW_MIB, false)) && alloc(40 * MW_MIB, false));
-    cr_assert_eq(mw_large_usage().live, 6 * MW_MIB);
+    cr_assert_eq(mib(mw_large_usage().live), 6);
 }
 
 Test(large_heap, arrays_of_one_size_start_in_many_cache_sets)
@@ -114,7 +119,7 @@ Test(large_heap, idle_pages_make_way_for_a_new_mapping_but_not_for_a_recurring_o
     step_of_160_mib();
     for (int turn = 0; turn < 3; turn++) {
         cr_assert(give(alloc(100 * MW_MIB, false)));
-        cr_assert_eq(mw_large_usage().idle, 60 * MW_MIB);
+        cr_assert(mib(mw_large_usage().idle) >= 56 && mib(mw_large_usage().idle) <= 60);
     }
 }
 
@@ -123,24 +128,24 @@ Test(large_heap, idle_pages_make_way_for_growth_that_malloc_does_not_see)
     start(0);
     step_of_160_mib();
     step_of_160_mib();
-    cr_assert_eq(mw_large_expire(200 * MW_MIB), 160 * MW_MIB);
-    cr_assert_eq(mw_large_expire(240 * MW_MIB), 120 * MW_MIB);
-    cr_assert_eq(mw_large_expire(200 * MW_MIB), 120 * MW_MIB);
-    cr_assert_eq(mw_large_expire(220 * MW_MIB), 100 * MW_MIB);
+    cr_assert_eq(mib(mw_large_expire(200 * MW_MIB)), 160);
+    cr_assert_eq(mib(mw_large_expire(240 * MW_MIB)), 120);
+    cr_assert_eq(mib(mw_large_expire(200 * MW_MIB)), 120);
+    cr_assert_eq(mib(mw_large_expire(220 * MW_MIB)), 100);
 }
 
 /* The kernel refuses to drop locked pages, so they must not be taken for zeroed ones. */
 Test(large_heap, pages_that_were_left_locked_are_cleared)
 {
     start(0);
-    char *block = memset(alloc(MW_MIB, false), 1, MW_MIB);
+    char *block = memset(alloc(MW_MIB, false), 1, MW_MIB - MW_LINE);
 
     /* AddressSanitizer's mlock does nothing. */
     cr_assert_eq(syscall(SYS_mlock, block, 32 * MW_KIB), 0);
     cr_assert(give(block));
     mw_large_release(SIZE_MAX);
     cr_assert_eq(alloc(MW_MIB, true), block);
-    cr_assert(holds(block, MW_MIB, 0));
+    cr_assert(holds(block, MW_MIB - MW_LINE, 0));
 }
 
 Test(large_heap, a_mapping_in_its_way_is_left_alone)
@@ -150,7 +155,7 @@ Test(large_heap, a_mapping_in_its_way_is_left_alone)
 
     cr_assert_eq(mw_map_for_program(ahead, MW_MIB, 0), ahead);
     memset(ahead, 9, MW_MIB);
-    cr_assert(give(memset(alloc(16 * MW_MIB, false), 1, 16 * MW_MIB)));
+    cr_assert(give(memset(alloc(16 * MW_MIB, false), 1, 15 * MW_MIB)));
     cr_assert_eq(mw_large_usage().idle, 0);
     cr_assert(holds(ahead, MW_MIB, 9));
 }
@@ -188,8 +193,8 @@ Test(large_heap, random_calls_keep_the_data_and_the_invariants)
     uint64_t random = 1;
 
     start(0);
-    for (int step = 0; step < 2000; step++) {
-        size_t size = MW_SMALLEST_LARGE + next_random(&random) % (2 * MW_MIB);
+    for (int step = 0; step < 8000; step++) {
+        size_t size = MW_SMALLEST_LARGE + next_random(&random) % (200 * MW_KIB);
         unsigned choice = next_random(&random) % 64;
         slot = &slots[next_random(&random) % MW_COUNT(slots)];
         char *block = slot->block, byte = (char)(1 + (slot - slots));
@@ -197,8 +202,10 @@ Test(large_heap, random_calls_keep_the_data_and_the_invariants)
         if (!choice) {
             mw_large_release(SIZE_MAX);
         } else if (!block) {
-            block = alloc(size, choice % 2);
-            cr_assert(choice % 2 == 0 || (!block[0] && !block[size / 2] && !block[size - 1]));
+            size_t alignment = (size_t)16 << next_random(&random) % 9;
+            block = mw_large_alloc(size, alignment, choice % 2, &effect);
+            cr_assert((uintptr_t)block % alignment == 0 &&
+                      (choice % 2 == 0 || holds(block, size, 0)));
             slot->block = memset(block, byte, slot->size = size);
         } else if (choice % 4) {
             cr_assert(holds(block, slot->size, byte) && give(block));
