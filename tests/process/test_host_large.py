@@ -1,6 +1,7 @@
 """Large blocks, and blocks that other allocators issued."""
 
 import re
+from pathlib import Path
 
 import pytest
 from support import peer, same_with_memweir, scenarios
@@ -8,6 +9,9 @@ from support import peer, same_with_memweir, scenarios
 
 @pytest.mark.parametrize("scenario", scenarios("host_large.c"))
 def test_the_heap_of_large_blocks(memweir, paths, scenario):
+    is_filtered = "Seccomp:\t0" not in Path("/proc/self/status").read_text()
+    if is_filtered and scenario == "a_loop_that_has_ended_gives_its_memory_back":
+        pytest.skip("under an inherited seccomp filter, a process with one thread gets no timer")
     assert memweir(paths.programs / "host_large", scenario).stderr == ""
 
 
