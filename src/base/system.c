@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -18,12 +20,17 @@ extern void *__libc_stack_end;
 
 /* System calls are made directly: another preload's open() or mmap() may allocate. */
 
+/* The kernel orders one thread's munmap before another's mmap of the same pages. ThreadSanitizer
+ * sees neither call, so this tells it. */
+static atomic_uint unmappings;
+
 void *mw_map_for_program(void *hint, size_t size, int flags)
 {
     MW_KEEP_ERRNO;
     void *pages = (void *)syscall(SYS_mmap, hint, size, PROT_READ | PROT_WRITE,
                                   MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0L);
 
+    (void)atomic_load(&unmappings);
     return pages == MAP_FAILED ? NULL : pages;
 }
 
@@ -41,6 +48,7 @@ bool mw_unmap(void *pages, size_t size)
 {
     MW_KEEP_ERRNO;
 
+    unmappings++;
     return pages && syscall(SYS_munmap, pages, size) == 0;
 }
 
@@ -91,7 +99,8 @@ void mw_sleep_microseconds(uint64_t microseconds)
     struct timespec span = {(time_t)(microseconds / 1000000),
                             (long)(microseconds % 1000000) * 1000};
 
-    syscall(SYS_nanosleep, &span, NULL);
+    /* A filter that allows glibc's malloc allows futex, but perhaps not nanosleep. */
+    syscall(SYS_futex, &(int){0}, FUTEX_WAIT_PRIVATE, 0, &span, NULL, 0);
     errno = saved;
 }
 

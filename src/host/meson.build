@@ -1,7 +1,8 @@
 host_sources = files(
   'check/bad_free.c', 'check/foreign.c', 'check/owner.c',
-  'heap/depot.c', 'heap/jemalloc_system.c', 'heap/large.c', 'heap/large_heap.c', 'heap/marks.c',
-  'heap/page_map.c', 'heap/purger.c', 'heap/thread_cache.c', 'heap/tuning.c', 'heap/upkeep.c', 'heap/usage.c',
+  'heap/bins.c', 'heap/budget.c', 'heap/depot.c', 'heap/jemalloc.c', 'heap/jemalloc_system.c',
+  'heap/large.c', 'heap/large_heap.c', 'heap/marks.c', 'heap/page_map.c', 'heap/purger.c',
+  'heap/thread_cache.c', 'heap/tuning.c', 'heap/upkeep.c', 'heap/usage.c',
   'malloc/choice.c', 'malloc/extended.c', 'malloc/host.c',
   'watch/sample.c',
 )

@@ -39,7 +39,7 @@ def main():
         "--library",
         type=lambda name: Path(name).resolve(),
         metavar="FILE",
-        help="the libmemweir.so for search and workloads (default: the release build)",
+        help="the libmemweir.so for mimalloc-bench, search and workloads (default: release)",
     )
     with_options = [name for name in SECTIONS if hasattr(MODULES[name], "add_options")]
     for name in with_options:

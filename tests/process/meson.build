@@ -36,7 +36,7 @@ foreach name : ['contract', 'foreign', 'fork_streams', 'heap', 'large', 'limits'
              build_rpath: '$ORIGIN', export_dynamic: true, pie: true)
 endforeach
 executable('interpret', '../bench/interpret.c', dependencies: host_test)
-foreach name : ['host_bad_free', 'host_lifetime']
+foreach name : ['host_bad_free', 'host_lifetime', 'host_small']
   executable(name, 'programs' / name + '.c', dependencies: host_test, link_with: host_plugin)
 endforeach
 foreach name, flags : {'host_wrapper': [], 'host_internal_wrapper': '-DBY_INTERNAL_NAME'}

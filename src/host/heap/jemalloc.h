@@ -1,12 +1,17 @@
-/* The embedded jemalloc, under the names that jemalloc.symbols gives it. */
+/* The embedded jemalloc, under the names that jemalloc.symbols and jemalloc.c give it. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/compiler.h"
+
 #pragma GCC visibility push(hidden)
 
-void *mw_je_malloc(size_t size);
+/* Not zero while this thread is inside jemalloc. A signal handler that finds it so gets no block
+ * from jemalloc, and what it frees there is dropped. */
+extern MW_THREAD_LOCAL volatile unsigned mw_je_depth;
+
 void *mw_je_mallocx(size_t size, int flags);
 void *mw_je_rallocx(void *block, size_t size, int flags);
 size_t mw_je_xallocx(void *block, size_t size, size_t extra, int flags);
@@ -30,6 +35,8 @@ extern const char *mw_je_malloc_conf;
 #define MW_JE_ALIGN_MASK 0x3f
 #define MW_JE_ZERO 0x40
 #define MW_JE_NO_CACHE 0x100
+#define MW_JE_CACHE(number) ((int)((number) + 2) << 8)
+#define MW_JE_CACHE_NUMBER(flag) (((unsigned)(flag) >> 8) - 2)
 #define MW_JE_CACHE_MASK 0xfff00
 
 #define MW_JE_ALL_ARENAS "4096"

@@ -11,7 +11,7 @@
 #include "base/objects.h"
 #include "base/process.h"
 #include "base/system.h"
-#include "host/heap/depot.h"
+#include "host/heap/thread_cache.h"
 
 /* While large pages are idle it looks often, for growth that malloc does not see: Python's objects.
  */
@@ -52,7 +52,7 @@ static void *run(void *unused)
             continue;
         due = mw_milliseconds() + TICK_MS;
         has_work = atomic_exchange(&mw_upkeep_wants_timer, false) | (large > 0);
-        mw_upkeep_note_freed(mw_depot_drain());
+        has_work |= mw_thread_caches_reclaim();
         has_work |= mw_upkeep_expire();
         has_work =
             (has_work || mw_upkeep_wants_timer) &&

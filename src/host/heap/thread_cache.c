@@ -1,183 +1,274 @@
+/* Which thread has which cache. Lock order: the list, a cache's `busy`, a shelf, jemalloc. */
 #include "host/heap/thread_cache.h"
 
 #include <pthread.h>
-#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "base/check.h"
+#include "host/heap/bins.h"
 #include "host/heap/jemalloc.h"
 #include "host/heap/upkeep.h"
 
-enum { BIN_BYTES = 64 << 10, FEWEST_IN_BIN = 4, MOST_IN_BIN = 64 };
-
-/* After this many refills in a row, a thread is taken for one whose blocks others free. */
-enum { PRODUCER_REFILLS = 16 };
-
-/* A thread earns its cache. One that only frees a few blocks as it ends, after its destructors
+/* Frees alone must earn a cache. A thread that frees a few blocks as it ends, after its destructors
  * have run, would leak it. */
-enum { CALLS_BEFORE_CACHE = 32, CLOSED = -1 };
+enum { FREES_BEFORE_CACHE = 32, CLOSED = -1 };
+
+enum { MOST_SPARES = 8 };
+
+/* Commands of membarrier, which older headers lack. */
+enum { BARRIER = 1 << 3, REGISTER_FOR_BARRIERS = 1 << 4 };
 
 static struct mw_bin no_bins[MW_CACHE_BINS];
 MW_THREAD_LOCAL struct mw_bin *mw_bins = no_bins;
-static MW_THREAD_LOCAL int uncached_calls;
-
-uint8_t mw_thread_cache_classes[MW_LARGEST_CACHED / MW_MARK_GRAIN + 1];
-uint32_t mw_thread_cache_sizes[MW_CACHE_BINS];
-static unsigned class_end = MW_FIRST_CLASS;
+static MW_THREAD_LOCAL struct mw_cache *own;
+static MW_THREAD_LOCAL int uncached_frees;
 static pthread_key_t closing_key;
 
-static size_t capacity_of(unsigned size_class)
+static struct {
+    pthread_mutex_t lock;
+    struct mw_cache *first;
+    /* The caches of threads that have ended, still full, for the next threads. */
+    struct mw_cache *spares[MOST_SPARES];
+    unsigned spare_count;
+    unsigned aisle_users[MW_AISLES];
+} list = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* Above 1 only in a signal handler, which must then leave the list alone. */
+static MW_THREAD_LOCAL volatile unsigned list_depth;
+static MW_THREAD_LOCAL bool holds_list;
+
+/* Call unlock_list() whatever this returns. A handler on top of jemalloc would break the order. */
+static bool lock_list(void)
 {
-    return mw_min(mw_max(BIN_BYTES / mw_thread_cache_sizes[size_class], FEWEST_IN_BIN),
-                  MOST_IN_BIN);
+    if (list_depth++ || mw_je_depth)
+        return false;
+    pthread_mutex_lock(&list.lock);
+    return holds_list = true;
 }
 
-static void release(unsigned size_class, const struct mw_cached *blocks, size_t count)
+static void unlock_list(void)
 {
-    for (size_t i = 0; i < count; i++)
-        mw_je_sdallocx(blocks[i].block, mw_thread_cache_sizes[size_class], 0);
-    mw_upkeep_note_freed(count * mw_thread_cache_sizes[size_class]);
-}
-
-static void empty_bins(void)
-{
-    for (unsigned size_class = MW_FIRST_CLASS; size_class < class_end && mw_bins != no_bins;
-         size_class++) {
-        struct mw_bin *bin = &mw_bins[size_class];
-        MW_CHECK(bin->bottom <= bin->top && bin->top <= bin->limit);
-        release(size_class, bin->bottom, (size_t)(bin->top - bin->bottom));
-        bin->top = bin->bottom;
-        bin->refill = 1;
+    if (list_depth == 1 && holds_list) {
+        holds_list = false;
+        pthread_mutex_unlock(&list.lock);
     }
+    list_depth--;
 }
 
-static void close_cache(void *bins)
+static void unlist(struct mw_cache *cache)
+{
+    *cache->link = cache->next;
+    if (cache->next)
+        cache->next->link = cache->link;
+}
+
+static void destroy(struct mw_cache *cache)
+{
+    unlist(cache);
+    mw_bins_destroy(cache);
+}
+
+static struct mw_cache *create(void)
+{
+    struct mw_cache *cache = mw_bins_create();
+
+    if (!cache)
+        return NULL;
+    cache->link = &list.first;
+    cache->next = list.first;
+    if (cache->next)
+        cache->next->link = &cache->next;
+    return list.first = cache;
+}
+
+static struct mw_cache *adopt(void)
+{
+    struct mw_cache *cache = list.spare_count ? list.spares[--list.spare_count] : create();
+
+    if (!cache)
+        return NULL;
+    for (unsigned aisle = 0; aisle < MW_AISLES; aisle++)
+        if (list.aisle_users[aisle] < list.aisle_users[cache->aisle])
+            cache->aisle = aisle;
+    list.aisle_users[cache->aisle]++;
+    return cache;
+}
+
+static void give_up(struct mw_cache *cache)
+{
+    if (lock_list()) {
+        list.aisle_users[cache->aisle]--;
+        if (list.spare_count < MOST_SPARES && !cache->busy)
+            list.spares[list.spare_count++] = cache;
+        else if (!cache->busy)
+            destroy(cache);
+    }
+    unlock_list();
+}
+
+static void close_cache(void *cache)
 {
     MW_KEEP_ERRNO;
 
-    empty_bins();
+    own = NULL;
     mw_bins = no_bins;
-    mw_je_dallocx(bins, 0);
+    give_up(cache);
     mw_upkeep_report();
 }
 
-static bool has_cache(void)
+static MW_COLD void open_cache(void)
 {
-    if (MW_LIKELY(mw_bins != no_bins))
-        return true;
-    if (uncached_calls == CLOSED || ++uncached_calls < CALLS_BEFORE_CACHE)
-        return false;
-    /* A thread gets one try. This also serves pthread_setspecific, which may allocate. */
-    uncached_calls = CLOSED;
+    /* This also serves pthread_setspecific, which may allocate. */
+    uncached_frees = CLOSED;
+    struct mw_cache *cache = lock_list() ? adopt() : NULL;
+    unlock_list();
 
-    size_t entries = 0;
-    for (unsigned size_class = MW_FIRST_CLASS; size_class < class_end; size_class++)
-        entries += capacity_of(size_class);
-    struct mw_bin *bins = mw_je_mallocx(sizeof no_bins + entries * sizeof(struct mw_cached), 0);
-    if (!bins)
-        return false;
-    if (pthread_setspecific(closing_key, bins) != 0) {
-        mw_je_dallocx(bins, 0);
-        return false;
+    if (cache && pthread_setspecific(closing_key, cache) == 0) {
+        own = cache;
+        return;
     }
-    memset(bins, 0, sizeof no_bins);
-    struct mw_cached *next = (struct mw_cached *)(bins + MW_CACHE_BINS);
-    for (unsigned size_class = MW_FIRST_CLASS; size_class < class_end; size_class++) {
-        bins[size_class] = (struct mw_bin){next, next, next + capacity_of(size_class), 1, 0};
-        next = bins[size_class].limit;
+    if (cache)
+        give_up(cache);
+    uncached_frees = 0;
+}
+
+/* NULL if the thread has none, or the purger or an interrupted call is in it. */
+static struct mw_cache *enter(void)
+{
+    struct mw_cache *cache = own;
+
+    if (!cache || atomic_exchange_explicit(&cache->busy, true, memory_order_acquire))
+        return NULL;
+    cache->was_used = true;
+    /* A signal handler must not find a bin half moved. */
+    mw_bins = no_bins;
+    atomic_signal_fence(memory_order_seq_cst);
+    return cache;
+}
+
+static void leave(struct mw_cache *cache)
+{
+    if (!cache)
+        return;
+    atomic_signal_fence(memory_order_seq_cst);
+    mw_bins = cache->bins;
+    atomic_store_explicit(&cache->busy, false, memory_order_release);
+}
+
+static void before_fork(void)
+{
+    lock_list();
+}
+
+/* The other threads are gone. Their caches look idle, unless they were caught half changed. */
+static void in_child(void)
+{
+    for (struct mw_cache *cache = holds_list ? list.first : NULL; cache; cache = cache->next) {
+        if (cache != own && cache->busy)
+            unlist(cache);
     }
-    mw_bins = bins;
-    return true;
+    unlock_list();
 }
 
 void mw_thread_cache_start(void)
 {
     if (pthread_key_create(&closing_key, close_cache) != 0)
         return;
-    for (size_t grains = 0; grains < sizeof mw_thread_cache_classes && class_end < MW_CACHE_BINS;) {
-        size_t size = mw_je_nallocx(mw_max(grains, 1) * MW_MARK_GRAIN, MW_JE_ALIGN(MW_MARK_GRAIN));
-        size_t end = mw_min(size / MW_MARK_GRAIN + 1, sizeof mw_thread_cache_classes);
-        mw_thread_cache_sizes[class_end] = (uint32_t)size;
-        memset(mw_thread_cache_classes + grains, (int)class_end++, end - grains);
-        grains = end;
-    }
-}
-
-static bool fetch(unsigned size_class, struct mw_cached *cached)
-{
-    cached->block = mw_je_malloc(mw_thread_cache_sizes[size_class]);
-    if (!cached->block)
-        return false;
-    mw_upkeep_note_taken(mw_thread_cache_sizes[size_class]);
-    if (mw_mark_find_quickly(cached->block, &cached->mark) ||
-        (cached->mark = mw_mark_make(cached->block)))
-        return true;
-    mw_je_dallocx(cached->block, 0);
-    return false;
-}
-
-/* A bin takes one block at first and more each time, so a rare size holds nothing idle. */
-static void refill(struct mw_bin *bin, unsigned size_class)
-{
-    size_t wanted = bin->refill;
-
-    bin->refill = mw_min(2 * wanted, (size_t)(bin->limit - bin->bottom) / 2);
-    bin->top += mw_depot_take(size_class, bin->bottom, wanted, ++bin->refills > PRODUCER_REFILLS);
-    if (bin->top != bin->bottom)
-        return;
-    /* From the top down, so that blocks come out in jemalloc's order. */
-    struct mw_cached *end = bin->bottom + wanted, *first = end;
-    while (first > bin->bottom && fetch(size_class, first - 1))
-        first--;
-    if (first != bin->bottom)
-        memmove(bin->bottom, first, (size_t)(end - first) * sizeof *first);
-    bin->top += end - first;
+    pthread_atfork(before_fork, unlock_list, in_child);
+    mw_bins_start();
 }
 
 void *mw_thread_cache_alloc_slowly(size_t size)
 {
-    unsigned size_class = mw_thread_cache_class(size);
-    struct mw_cached cached = {0};
+    if (MW_UNLIKELY(uncached_frees != CLOSED))
+        open_cache();
 
-    if (has_cache()) {
-        if (mw_bins[size_class].top == mw_bins[size_class].bottom)
-            refill(&mw_bins[size_class], size_class);
-        mw_thread_cache_take(size, &cached.block);
-        return cached.block;
-    }
-    if (!fetch(size_class, &cached))
-        return NULL;
-    *cached.mark = (uint8_t)size_class;
-    return cached.block;
-}
-
-/* The older half goes. */
-static void make_room(struct mw_bin *bin, unsigned size_class)
-{
-    size_t half = (size_t)(bin->top - bin->bottom) / 2;
-
-    if (!mw_depot_put(size_class, mw_thread_cache_sizes[size_class], bin->bottom, half))
-        release(size_class, bin->bottom, half);
-    bin->refills = 0;
-    bin->top -= half;
-    memmove(bin->bottom, bin->bottom + half, (size_t)(bin->top - bin->bottom) * sizeof *bin->top);
+    struct mw_cache *cache = enter();
+    void *block = mw_bins_alloc(cache, mw_thread_cache_class(size));
+    leave(cache);
+    return block;
 }
 
 void mw_thread_cache_free_slowly(void *block, uint8_t *mark)
 {
-    unsigned size_class = *mark;
+    if (MW_UNLIKELY(uncached_frees != CLOSED) && ++uncached_frees >= FREES_BEFORE_CACHE)
+        open_cache();
 
-    if (has_cache()) {
-        if (mw_bins[size_class].top == mw_bins[size_class].limit)
-            make_room(&mw_bins[size_class], size_class);
-        mw_thread_cache_put_marked(block, mark);
-        return;
-    }
-    *mark = MW_UNMARKED;
-    release(size_class, &(struct mw_cached){block, mark}, 1);
+    struct mw_cache *cache = enter();
+    mw_bins_free(cache, block, mark);
+    leave(cache);
 }
 
 void mw_thread_cache_flush(void)
 {
-    empty_bins();
-    mw_upkeep_note_freed(mw_depot_drain());
+    if (lock_list()) {
+        struct mw_cache *cache = enter();
+        if (cache)
+            mw_bins_empty(cache);
+        leave(cache);
+        while (list.spare_count)
+            destroy(list.spares[--list.spare_count]);
+        mw_upkeep_note_freed(mw_depot_drain());
+    }
+    unlock_list();
+}
+
+/* Has every thread of the process pass a full fence, which spares malloc its own. */
+static bool fence_all_threads(void)
+{
+    return syscall(SYS_membarrier, BARRIER, 0, 0) == 0 ||
+           (syscall(SYS_membarrier, REGISTER_FOR_BARRIERS, 0, 0) == 0 &&
+            syscall(SYS_membarrier, BARRIER, 0, 0) == 0);
+}
+
+/* Returns whether it has left the cache with room. A thread that keeps to the inline paths looks
+ * idle too, and pays with a few refills. */
+static bool bar_if_idle(struct mw_cache *cache)
+{
+    if (atomic_exchange(&cache->busy, true))
+        return true;
+    bool has_room = cache->room || cache->conduit, was_used = cache->was_used;
+    cache->was_used = false;
+    cache->is_barred = has_room && !was_used;
+    if (cache->is_barred)
+        mw_bins_bar(cache, true);
+    else
+        cache->busy = false;
+    return has_room && was_used;
+}
+
+static bool empty_idle_caches(void)
+{
+    bool remains = false, any_barred = false;
+
+    for (struct mw_cache *cache = list.first; cache; cache = cache->next) {
+        remains |= bar_if_idle(cache);
+        any_barred |= cache->is_barred;
+    }
+    bool fenced = any_barred && fence_all_threads();
+    for (struct mw_cache *cache = list.first; cache; cache = cache->next) {
+        if (!cache->is_barred)
+            continue;
+        if (fenced)
+            mw_bins_empty(cache);
+        else
+            mw_bins_bar(cache, false);
+        cache->is_barred = false;
+        cache->busy = false;
+    }
+    return remains || (any_barred && !fenced);
+}
+
+bool mw_thread_caches_reclaim(void)
+{
+    MW_KEEP_ERRNO;
+    bool remains = true;
+
+    /* The sweep too is under the lock, so that no fork leaves a child with a shelf that is busy. */
+    if (lock_list()) {
+        remains = empty_idle_caches();
+        mw_upkeep_note_freed(mw_depot_sweep(MW_SWEEP_UNUSED_BLOCKS));
+    }
+    unlock_list();
+    return remains || mw_depot_is_open();
 }

@@ -9,11 +9,13 @@
 
 enum { MW_LARGEST_CACHED = 32 << 10 };
 
-/* A stack, so bottom <= top <= limit. The bins before MW_FIRST_CLASS have no room, which sends
- * their cases to the slow path without a test of their own. */
+/* A stack of the blocks from `floor` up to `top`. Only its thread moves the top; the purger takes
+ * blocks by raising the floor. The bins before MW_FIRST_CLASS have no room, which sends their cases
+ * to the slow path without a test of their own. */
 struct mw_bin {
-    struct mw_cached *top, *bottom, *limit;
-    uint32_t refill;  /* how many blocks the next one takes */
+    _Atomic(struct mw_cached *) top, floor, limit;
+    uint16_t room;    /* in blocks */
+    uint16_t refill;  /* how many blocks the last one took */
     uint32_t refills; /* since the bin last overflowed */
 };
 
@@ -35,23 +37,32 @@ MW_INLINE bool mw_thread_cache_take(size_t size, void **block)
 {
     unsigned size_class = mw_thread_cache_class(size);
     struct mw_bin *bin = &mw_bins[size_class];
+    struct mw_cached *top = atomic_load_explicit(&bin->top, memory_order_relaxed);
 
-    if (MW_UNLIKELY(bin->top == bin->bottom))
+    if (MW_UNLIKELY(top <= atomic_load_explicit(&bin->floor, memory_order_relaxed)))
         return false;
-    struct mw_cached cached = *--bin->top;
-    *cached.mark = (uint8_t)size_class;
-    *block = cached.block;
+    /* The purger raises the floor, fences this thread and then reads the top. So either it sees
+     * that the block is gone, or the second test sees the new floor. */
+    atomic_store_explicit(&bin->top, top - 1, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (MW_UNLIKELY(top <= atomic_load_explicit(&bin->floor, memory_order_relaxed))) {
+        atomic_store_explicit(&bin->top, top, memory_order_release);
+        return false;
+    }
+    *block = top[-1].block;
+    *top[-1].mark = (uint8_t)size_class;
     return true;
 }
 
-MW_INLINE bool mw_thread_cache_put_marked(void *block, uint8_t *mark)
+MW_INLINE bool mw_bin_put(struct mw_bin *bin, void *block, uint8_t *mark)
 {
-    struct mw_bin *bin = &mw_bins[*mark];
+    struct mw_cached *top = atomic_load_explicit(&bin->top, memory_order_relaxed);
 
-    if (MW_UNLIKELY(bin->top == bin->limit))
+    if (MW_UNLIKELY(top >= atomic_load_explicit(&bin->limit, memory_order_relaxed)))
         return false;
-    *bin->top++ = (struct mw_cached){block, mark};
+    *top = (struct mw_cached){block, mark};
     *mark = MW_UNMARKED;
+    atomic_store_explicit(&bin->top, top + 1, memory_order_release);
     return true;
 }
 
@@ -60,7 +71,7 @@ MW_INLINE bool mw_thread_cache_put(void *block)
 {
     uint8_t *mark;
 
-    return mw_mark_find_quickly(block, &mark) && mw_thread_cache_put_marked(block, mark);
+    return mw_mark_find_quickly(block, &mark) && mw_bin_put(&mw_bins[*mark], block, mark);
 }
 
 /* Without this call every block goes straight to jemalloc. */
@@ -70,5 +81,9 @@ void mw_thread_cache_start(void);
 void *mw_thread_cache_alloc_slowly(size_t size);
 void mw_thread_cache_free_slowly(void *block, uint8_t *mark);
 
-/* Gives jemalloc back what this thread and the depot hold. */
+/* Gives jemalloc back what this thread, the threads that have ended and the depot hold. */
 void mw_thread_cache_flush(void);
+
+/* For the purger's thread, about once a second. Gives jemalloc back what has lain idle since the
+ * last call, in any thread's cache or in the depot. Returns whether anything may still be cached. */
+bool mw_thread_caches_reclaim(void);

@@ -1,11 +1,13 @@
 #include "host/heap/tuning.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "base/objects.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "host/heap/jemalloc.h"
 #include "host/heap/large.h"
 #include "host/heap/purger.h"
@@ -78,6 +80,19 @@ static bool settings_allow_a_cache(void)
            strcmp(junk, "false") == 0;
 }
 
+/* memweir's cache does the work of jemalloc's, which no other thread could empty, and which crashes
+ * a thread that starts when there is no memory. Behind it, an arena for each CPU is enough. */
+static const char *without_tcache(const char *settings)
+{
+    static char joined[192];
+    struct mw_text text = {0};
+    cpu_set_t cpus;
+    int count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+
+    mw_text_add(&text, "tcache:false,narenas:%d,%s", count, settings);
+    return memcpy(joined, text.chars, sizeof joined - 1);
+}
+
 void mw_tune_and_start(void)
 {
     const char *users = mw_getenv("MALLOC_CONF"), *programs = NULL;
@@ -90,6 +105,8 @@ void mw_tune_and_start(void)
                         : !limit         ? SETTINGS
                         : limit > MW_GIB ? SETTINGS_UNDER_A_LIMIT
                                          : SETTINGS_UNDER_A_TIGHT_LIMIT;
+    if (!mw_jemalloc_serves_all)
+        mw_je_malloc_conf = without_tcache(mw_je_malloc_conf);
     mw_large_start(limit);
 
     /* jemalloc starts here, so its fork handlers are the oldest and all others may allocate. */

@@ -122,7 +122,7 @@ def run(rounds, options):
     print("  Those two and glibc-thread run for a fixed time, and count CPU time per operation.")
     names = choose_tests(suite, options.tests)
     runner = build("usage", "usage.c")
-    libraries = {"memweir": memweir_library(), "glibc": None}
+    libraries = {"memweir": options.library or memweir_library(), "glibc": None}
     libraries.update((peer, need(peer)) for peer in PEERS[1:])
     print("  Peers:", ", ".join(libraries[peer].name for peer in PEERS[1:]))
 

@@ -1,6 +1,7 @@
-# The host's heap below the thread cache, with its walkers on and without jemalloc.
+# The host's heap with its walkers on and without jemalloc.
 heap_folder = meson.project_source_root() / 'src/host/heap'
 heap_sources = files(
+  heap_folder / 'budget.c',
   heap_folder / 'depot.c',
   heap_folder / 'large.c',
   heap_folder / 'large_heap.c',
@@ -23,6 +24,10 @@ foreach suffix, rigged : under_test_by_build
 
   name = 'host-threads' + suffix
   test(name, executable(name, 'threads.c', link_with: heap, dependencies: rigged, kwargs: common),
+       timeout: 300)
+  name = 'host-caches' + suffix
+  caches = files('caches.c', heap_folder / 'bins.c', heap_folder / 'thread_cache.c')
+  test(name, executable(name, caches, link_with: heap, dependencies: rigged, kwargs: common),
        timeout: 300)
   if suffix != '-tsan'
     name = 'host-units' + suffix

@@ -20,5 +20,8 @@ static inline uint64_t next_random(uint64_t *state)
 struct mw_cached block_numbered(size_t number);
 size_t number_of(const void *block);
 
+/* Has a closed shelf turn `count` blocks away, and then asks for them. */
+void earn_room(unsigned aisle, unsigned size_class, size_t size, size_t count);
+
 /* What has been given to the fake jemalloc. */
 extern atomic_size_t bytes_given_back, sum_of_numbers_given_back;

@@ -1,75 +1,89 @@
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>
-#include <pthread.h>
 #include <signal.h>
 
+#include "host/heap/upkeep.h"
 #include "rig.h"
 
-enum { BATCH = 24 };
+enum { BATCH = 24, OTHER_AISLE = 3 };
 
 static struct mw_cached taken[2 * BATCH];
 
-static bool put_batch(unsigned size_class, size_t size, size_t first)
+static bool put_batch(unsigned aisle, size_t first)
 {
     struct mw_cached batch[BATCH];
 
     for (size_t i = 0; i < BATCH; i++)
         batch[i] = block_numbered(first + i);
-    return mw_depot_put(size_class, size, batch, BATCH);
+    return mw_depot_put(aisle, CLASS, SIZE, batch, BATCH);
 }
 
-static void *put_from_a_thread(void *unused)
+static void stock(unsigned aisle, size_t first)
 {
-    (void)unused;
-    return put_batch(CLASS, SIZE, 1000) ? taken : NULL;
-}
-
-static void put_from_another_thread(void)
-{
-    pthread_t thread;
-    void *was_put;
-
-    cr_assert_eq(pthread_create(&thread, NULL, put_from_a_thread, NULL), 0);
-    cr_assert_eq(pthread_join(thread, &was_put), 0);
-    cr_assert_not_null(was_put);
+    earn_room(aisle, CLASS, SIZE, BATCH);
+    cr_assert(put_batch(aisle, first));
 }
 
 Test(depot, the_newest_blocks_of_the_class_come_back_first)
 {
-    cr_assert(put_batch(CLASS, SIZE, 0));
-    cr_assert_eq(mw_depot_take(CLASS + 1, taken, BATCH, true), 0);
-    cr_assert_eq(mw_depot_take(CLASS, taken, 1, false), 1);
+    stock(0, 0);
+    cr_assert_eq(mw_depot_take(0, CLASS + 1, taken, BATCH, true), 0);
+    cr_assert_eq(mw_depot_take(0, CLASS, taken, 1, false), 1);
     cr_assert_eq(number_of(taken[0].block), BATCH - 1);
-    cr_assert_eq(mw_depot_take(CLASS, taken, MW_COUNT(taken), false), BATCH - 1);
+    cr_assert_eq(mw_depot_take(0, CLASS, taken, MW_COUNT(taken), false), BATCH - 1);
 }
 
-Test(depot, a_shelf_refuses_a_whole_batch_that_would_take_it_past_256_kib)
+Test(depot, a_shelf_has_room_only_for_what_was_turned_away_and_asked_for_again)
 {
-    size_t held = 0;
+    cr_assert_eq(mw_depot_take(0, CLASS, taken, BATCH, false), 0);
+    cr_assert_not(put_batch(0, 0));
+    cr_assert_not(mw_depot_is_open());
+    cr_assert_eq(mw_depot_take(0, CLASS, taken, MW_COUNT(taken), false), 0);
+    cr_assert(put_batch(0, 0));
+    cr_assert_not(put_batch(0, BATCH));
+}
 
-    while (held < 1000 && put_batch(CLASS, SIZE, held))
-        held += BATCH;
-    cr_assert_eq(held, 256 * MW_KIB / SIZE / BATCH * BATCH);
-    cr_assert_eq(mw_depot_drain(), held * SIZE);
+Test(depot, room_beyond_4_mib_needs_the_timer_and_asks_for_it)
+{
+    mw_program_has_threads = true;
+    earn_room(0, CLASS, SIZE, 5 * MW_MIB / SIZE);
+    cr_assert_not(mw_depot_is_open());
+    cr_assert(mw_upkeep_wants_timer);
+    mw_upkeep_has_timer = true;
+    earn_room(0, CLASS, SIZE, 5 * MW_MIB / SIZE);
+    cr_assert(mw_depot_is_open());
 }
 
 Test(depot, a_thread_gets_its_own_blocks_first_and_others_only_if_it_asks)
 {
-    cr_assert(put_batch(CLASS, SIZE, 0));
-    put_from_another_thread();
-    cr_assert_eq(mw_depot_take(CLASS, taken, MW_COUNT(taken), true), BATCH);
+    stock(0, 0);
+    stock(OTHER_AISLE, 1000);
+    cr_assert_eq(mw_depot_take(0, CLASS, taken, MW_COUNT(taken), true), BATCH);
     cr_assert_eq(number_of(taken[0].block), 0);
-    cr_assert_eq(mw_depot_take(CLASS, taken, BATCH, false), 0);
-    cr_assert_eq(mw_depot_take(CLASS, taken, BATCH, true), BATCH);
+    cr_assert_eq(mw_depot_take(0, CLASS, taken, BATCH, false), 0);
+    cr_assert_eq(mw_depot_take(0, CLASS, taken, BATCH, true), BATCH);
     cr_assert_eq(number_of(taken[0].block), 1000);
 }
 
-Test(depot, a_drain_frees_every_threads_blocks_at_their_own_size)
+Test(depot, a_sweep_spares_what_was_used_since_the_last)
 {
-    size_t bytes = (size_t)BATCH * (SIZE + 16);
+    stock(0, 0);
+    cr_assert_eq(mw_depot_sweep(MW_SWEEP_UNUSED_BLOCKS), 0);
+    cr_assert_eq(mw_depot_take(0, CLASS, taken, 4, false), 4);
+    cr_assert_eq(mw_depot_sweep(MW_SWEEP_UNUSED_SHELVES), 0);
+    cr_assert_eq(mw_depot_take(0, CLASS, taken, 4, false), 4);
+    cr_assert(mw_depot_put(0, CLASS, SIZE, taken, 4));
+    cr_assert_eq(mw_depot_sweep(MW_SWEEP_UNUSED_BLOCKS), (size_t)(BATCH - 8) * SIZE);
+    cr_assert_eq(mw_depot_sweep(MW_SWEEP_UNUSED_SHELVES), (size_t)4 * SIZE);
+    cr_assert_not(mw_depot_is_open());
+}
 
-    cr_assert(put_batch(MW_CACHE_BINS - 1, 16, 0));
-    put_from_another_thread();
+Test(depot, a_drain_frees_every_aisle)
+{
+    size_t bytes = (size_t)2 * BATCH * SIZE;
+
+    stock(0, 0);
+    stock(OTHER_AISLE, 1000);
     cr_assert_eq(mw_depot_drain(), bytes);
     cr_assert_eq(bytes_given_back, bytes);
     cr_assert_eq(mw_depot_drain(), 0);
@@ -77,7 +91,7 @@ Test(depot, a_drain_frees_every_threads_blocks_at_their_own_size)
 
 Test(depot, the_walker_stops_at_a_live_block, .signal = SIGABRT, .init = cr_redirect_stderr)
 {
-    cr_assert(put_batch(CLASS, SIZE, 0));
+    stock(0, 0);
     *block_numbered(3).mark = CLASS;
-    mw_depot_take(CLASS, taken, BATCH, false);
+    mw_depot_take(0, CLASS, taken, BATCH, false);
 }

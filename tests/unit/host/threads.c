@@ -60,23 +60,24 @@ static void *trade_blocks(void *thread)
     struct mw_cached held[2 * OWN_BLOCKS];
     uint64_t random = (uintptr_t)thread;
     size_t count = OWN_BLOCKS;
+    unsigned aisle = (uintptr_t)thread % MW_AISLES;
 
     for (size_t i = 0; i < count; i++)
         held[i] = block_numbered((uintptr_t)thread * OWN_BLOCKS + i);
     pthread_barrier_wait(&start_line);
     for (int step = 0; step < STEPS; step++) {
         size_t some = next_random(&random) % (count + 1);
-        if (some && mw_depot_put(CLASS, SIZE, held + count - some, some))
+        if (some && mw_depot_put(aisle, CLASS, SIZE, held + count - some, some))
             count -= some;
         some = next_random(&random) % (MW_COUNT(held) - count + 1);
-        count += mw_depot_take(CLASS, held + count, some, step % 2);
+        count += mw_depot_take(aisle, CLASS, held + count, some, step % 2);
         /* Two owners of one block would race on its mark. */
         for (size_t i = 0; i < count; i++)
             REQUIRE((*held[i].mark)++ == MW_UNMARKED);
         for (size_t i = 0; i < count; i++)
             *held[i].mark = MW_UNMARKED;
-        if (!thread && step == STEPS / 2)
-            mw_depot_drain();
+        if (!thread && step % (STEPS / 4) == 0)
+            mw_depot_sweep(MW_SWEEP_UNUSED_BLOCKS);
     }
     for (size_t i = 0; i < count; i++) {
         bytes_given_back += SIZE;

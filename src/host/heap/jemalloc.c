@@ -1,0 +1,87 @@
+/* The calls that may take jemalloc's locks. A signal handler that has interrupted one must not wait
+ * for them, so here it fails or does nothing. */
+#include "host/heap/jemalloc.h"
+
+#include <pthread.h>
+
+#pragma GCC visibility push(hidden)
+
+void *mw_je_bare_mallocx(size_t size, int flags);
+size_t mw_je_bare_xallocx(void *block, size_t size, size_t extra, int flags);
+void mw_je_bare_dallocx(void *block, int flags);
+void mw_je_bare_sdallocx(void *block, size_t size, int flags);
+int mw_je_bare_mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size);
+int mw_je_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void));
+
+#pragma GCC visibility pop
+
+MW_THREAD_LOCAL volatile unsigned mw_je_depth;
+
+static void (*lock_all)(void), (*unlock_in_parent)(void), (*unlock_in_child)(void);
+
+void *mw_je_mallocx(size_t size, int flags)
+{
+    void *block = mw_je_depth++ ? NULL : mw_je_bare_mallocx(size, flags);
+
+    mw_je_depth--;
+    return block;
+}
+
+size_t mw_je_xallocx(void *block, size_t size, size_t extra, int flags)
+{
+    size = mw_je_depth++ ? mw_je_sallocx(block, 0) : mw_je_bare_xallocx(block, size, extra, flags);
+    mw_je_depth--;
+    return size;
+}
+
+void mw_je_dallocx(void *block, int flags)
+{
+    if (!mw_je_depth++)
+        mw_je_bare_dallocx(block, flags);
+    mw_je_depth--;
+}
+
+void mw_je_sdallocx(void *block, size_t size, int flags)
+{
+    if (!mw_je_depth++)
+        mw_je_bare_sdallocx(block, size, flags);
+    mw_je_depth--;
+}
+
+int mw_je_mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size)
+{
+    int error = mw_je_depth++ ? EAGAIN : mw_je_bare_mallctl(name, old, old_size, new, new_size);
+
+    mw_je_depth--;
+    return error;
+}
+
+/* After a fork in a handler, the interrupted call goes on in both processes and frees its locks. */
+static void before_fork(void)
+{
+    if (!mw_je_depth++)
+        lock_all();
+}
+
+static void in_parent(void)
+{
+    if (mw_je_depth == 1)
+        unlock_in_parent();
+    mw_je_depth--;
+}
+
+static void in_child(void)
+{
+    if (mw_je_depth == 1)
+        unlock_in_child();
+    mw_je_depth--;
+}
+
+/* jemalloc calls this once, in place of pthread_atfork. */
+int mw_je_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void))
+{
+    lock_all = prepare;
+    unlock_in_parent = parent;
+    unlock_in_child = child;
+    return pthread_atfork(before_fork, in_parent, in_child);
+}

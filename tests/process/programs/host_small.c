@@ -1,0 +1,168 @@
+/* Small blocks: what the caches keep, and calls that interrupt the allocator. */
+#include "host.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+
+// NOLINTBEGIN(clang-analyzer-unix.Malloc,bugprone-signal-handler,cert-sig30-c)
+
+enum { POOL = 64, BURST = 40, MANY = 4096 };
+
+static pthread_barrier_t pair, all;
+
+static void *work_then_idle(void *unused)
+{
+    void *blocks[BURST];
+
+    for (size_t size = 600; size < 32000; size += size / 6) {
+        for (int i = 0; i < BURST; i++)
+            blocks[i] = filled(malloc(size), size, 1);
+        for (int i = 0; i < BURST; i++)
+            free(blocks[i]);
+    }
+    pthread_barrier_wait(&pair);
+    pthread_barrier_wait(&all);
+    return unused;
+}
+
+static void leave_a_pool_idle(void)
+{
+    OK(pthread_barrier_init(&pair, NULL, 2));
+    OK(pthread_barrier_init(&all, NULL, POOL + 1));
+    for (int i = 0; i < POOL; i++) {
+        start_thread(work_then_idle, NULL);
+        pthread_barrier_wait(&pair);
+    }
+}
+
+static void idle_threads_give_their_caches_back(void)
+{
+    size_t limit = resident() + 12 * MiB;
+
+    leave_a_pool_idle();
+    for (int waits = 0; waits < 400 && resident() >= limit; waits++)
+        usleep(100000);
+    BELOW(resident(), limit);
+}
+
+static void caches_stay_small_where_there_may_be_no_timer(void)
+{
+    size_t before = resident();
+
+    /* Asking is enough: memweir gives up its thread before it knows the answer. */
+    prctl(PR_SET_SECCOMP, 2, NULL, 0, 0);
+    leave_a_pool_idle();
+    EQUAL(thread_count(), POOL + 1);
+    BELOW(resident(), before + 40 * MiB);
+}
+
+static void *take_and_free(void *unused)
+{
+    void *block = opaque(malloc(3000));
+
+    (void)unused;
+    free(block);
+    return block;
+}
+
+static void a_new_thread_gets_the_cache_of_one_that_ended(void)
+{
+    void *first = join_thread(start_thread(take_and_free, NULL));
+
+    for (int i = 0; i < BURST; i++)
+        CHECK(malloc(3000) != first);
+    CHECK(join_thread(start_thread(take_and_free, NULL)) == first);
+}
+
+static void arm(long microseconds)
+{
+    OK(setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, microseconds}}, NULL));
+}
+
+/* Too many blocks, of too many sizes, for any cache. */
+static void keep_jemalloc_busy(void)
+{
+    static void *blocks[MANY];
+
+    for (size_t i = 0; i < MANY; i++)
+        blocks[i] = opaque(malloc((size_t)48 << i % 13));
+    for (size_t i = 0; i < MANY; i++)
+        free(blocks[i]);
+}
+
+static void clean_up(void)
+{
+    use_the_heap();
+    keep_jemalloc_busy();
+}
+
+static void exit_now(int number)
+{
+    (void)number;
+    clean_up();
+    exit(0);
+}
+
+static void exit_in_a_handler(void)
+{
+    for (long trial = 0; trial < 40; trial++) {
+        pid_t child = fork();
+        if (child == 0) {
+            signal(SIGALRM, exit_now);
+            for (arm(2000 + 97 * trial);;)
+                keep_jemalloc_busy();
+        }
+        int status;
+        EQUAL(waitpid(child, &status, 0), child);
+        EQUAL(status, 0);
+    }
+}
+
+static volatile sig_atomic_t children;
+
+static void fork_now(int number)
+{
+    (void)number;
+    in_child(use_the_heap);
+    if (++children < 100)
+        arm(500);
+}
+
+static void fork_in_a_handler(void)
+{
+    signal(SIGALRM, fork_now);
+    for (arm(500); children < 100;)
+        keep_jemalloc_busy();
+}
+
+static void *ask_once(void *unused)
+{
+    pthread_barrier_wait(&all);
+    void *block = opaque(malloc(100));
+    pthread_barrier_wait(&all);
+    free(block);
+    return unused;
+}
+
+static void a_first_malloc_with_no_addresses_left(void)
+{
+    pthread_t threads[POOL];
+
+    OK(pthread_barrier_init(&all, NULL, POOL + 1));
+    for (int i = 0; i < POOL; i++)
+        threads[i] = start_thread(ask_once, NULL);
+    OK(setrlimit(RLIMIT_AS, &(struct rlimit){MiB, MiB}));
+    pthread_barrier_wait(&all);
+    pthread_barrier_wait(&all);
+    for (int i = 0; i < POOL; i++)
+        join_thread(threads[i]);
+}
+
+// NOLINTEND(clang-analyzer-unix.Malloc,bugprone-signal-handler,cert-sig30-c)
+
+SCENARIOS(SCENARIO(idle_threads_give_their_caches_back),
+          SCENARIO(caches_stay_small_where_there_may_be_no_timer),
+          SCENARIO(a_new_thread_gets_the_cache_of_one_that_ended), SCENARIO(exit_in_a_handler),
+          SCENARIO(fork_in_a_handler), SCENARIO(a_first_malloc_with_no_addresses_left))
