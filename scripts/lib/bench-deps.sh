@@ -36,7 +36,7 @@ jemalloc) peer "$1" libjemalloc.so.2 libjemalloc=5.3.0 libjemalloc2 ;;
 tcmalloc)
     peer "$1" libtcmalloc_minimal.so.4 gperftools=2.10 libtcmalloc-minimal4 libtcmalloc-minimal4t64
     ;;
-mimalloc) peer mimalloc-3 libmimalloc.so.3 mimalloc=3.1.5 libmimalloc3 ;;
+mimalloc) peer "$1" libmimalloc.so.2 mimalloc=3.1.5 libmimalloc2.0 ;;
 cuda-headers) need_cuda_headers && printf '%s\n' "$cuda_include" ;;
 simulator)
     configure_tests "$root/build/test"

@@ -85,5 +85,6 @@ void mw_thread_cache_free_slowly(void *block, uint8_t *mark);
 void mw_thread_cache_flush(void);
 
 /* For the purger's thread, about once a second. Gives jemalloc back what has lain idle since the
- * last call, in any thread's cache or in the depot. Returns whether anything may still be cached. */
+ * last call, in any thread's cache or in the depot. Returns whether anything may still be cached.
+ */
 bool mw_thread_caches_reclaim(void);

@@ -49,7 +49,8 @@ static void *try_allocate(size_t size, size_t alignment, bool zeroed)
 {
     /* A signal handler has interrupted jemalloc. */
     if (MW_UNLIKELY(mw_je_depth) && alignment <= (size_t)getpagesize())
-        return mw_large_alloc(mw_max(size, MW_SMALLEST_LARGE), alignment, zeroed, &(struct mw_large_effect){0});
+        return mw_large_alloc(mw_max(size, MW_SMALLEST_LARGE), alignment, zeroed,
+                              &(struct mw_large_effect){0});
     if (alignment == ALIGNMENT && mw_thread_cache_class(size)) {
         void *block = mw_thread_cache_alloc_slowly(size);
         return block && zeroed ? memset(block, 0, size) : block;

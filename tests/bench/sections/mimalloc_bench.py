@@ -15,6 +15,7 @@ from harness import (
     interleave,
     memweir_library,
     need,
+    output,
     untuned_environment,
 )
 
@@ -64,6 +65,18 @@ def add_options(parser):
     parser.add_argument(
         "--tests", metavar="A,B", help="mimalloc-bench: the tests to run (default: all built)"
     )
+    parser.add_argument(
+        "--mimalloc",
+        type=Path,
+        metavar="FILE",
+        help="mimalloc-bench: a libmimalloc.so in place of the distribution's",
+    )
+
+
+def check_replaces_malloc(library):
+    """conda-forge's mimalloc does not, and its column would be glibc's."""
+    if "malloc" not in output(["nm", "-D", "--defined-only", library]).split():
+        raise BenchError(f"{library} does not define malloc")
 
 
 def measure(runner, suite, test, library):
@@ -124,6 +137,10 @@ def run(rounds, options):
     runner = build("usage", "usage.c")
     libraries = {"memweir": options.library or memweir_library(), "glibc": None}
     libraries.update((peer, need(peer)) for peer in PEERS[1:])
+    if options.mimalloc:
+        libraries["mimalloc"] = options.mimalloc.resolve()
+    for library in filter(None, libraries.values()):
+        check_replaces_malloc(library)
     print("  Peers:", ", ".join(libraries[peer].name for peer in PEERS[1:]))
 
     headings = "".join(f"{name:>9}" for name in libraries)
