@@ -7,6 +7,8 @@
 #include "modules/cxx_names.h"
 #include "modules/module_image.h"
 
+enum { GLIBCS_SPARE_TLS = 1664 };
+
 /* The module will pass what mallocx returns to free. */
 static bool one_allocator_serves_both(void)
 {
@@ -24,8 +26,9 @@ void mw_jemalloc_standin_prepare(const struct mw_closure *closure, int flags)
     /* A program that opens jemalloc itself wants that very file, or to know that it failed. */
     if (!jemalloc || jemalloc == closure->modules || !one_allocator_serves_both())
         return;
-    /* A deep-bound module would call the real one, and so make a second heap. */
-    if (flags & RTLD_DEEPBIND) {
+    /* A deep-bound module would call the real one, and so make a second heap. So would its operator
+     * new, if it loaded only thanks to the room that the launcher leaves. */
+    if (flags & RTLD_DEEPBIND || jemalloc->static_tls > GLIBCS_SPARE_TLS) {
         mw_image_open(&mw_jemalloc_image, MW_JEMALLOC_SONAME);
         return;
     }

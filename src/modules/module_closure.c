@@ -92,6 +92,9 @@ static void inspect(struct mw_closure *closure, struct mw_module *module,
         module->place.rpath = keep_entry(closure, mw_elf_entry(file, DT_RPATH));
         module->place.runpath = keep_entry(closure, mw_elf_entry(file, DT_RUNPATH));
         module->kind = classify(file, module->soname ? module->soname : "");
+        const ElfW(Dyn) *flags = mw_elf_entry(file, DT_FLAGS);
+        const ElfW(Phdr) *tls = mw_elf_segment(file, PT_TLS);
+        module->static_tls = tls && flags && flags->d_un.d_val & DF_STATIC_TLS ? tls->p_memsz : 0;
         for (unsigned i = 0; i < file->dynamic_count; i++)
             if (file->dynamic[i].d_tag == DT_NEEDED)
                 add(closure, keep_entry(closure, &file->dynamic[i]), module);

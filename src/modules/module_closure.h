@@ -16,6 +16,7 @@ struct mw_module {
     const char *name; /* as it was asked for */
     const char *soname;
     enum mw_module_kind kind;
+    size_t static_tls; /* the bytes that it needs, if it says so */
 };
 
 /* In pages of its own, of which only the used ones cost anything. What does not fit is left out. */

@@ -236,6 +236,11 @@ def test_built_in_libraries_get_in_no_ones_way(imports, steps):
     assert passed_quietly(imports(steps))
 
 
+def test_the_room_for_static_tls_lets_in_no_second_heap(memweir, build):
+    steps = build("shared.so"), build("jemalloc-new.so")
+    assert passed_quietly(memweir(build("import"), *steps))
+
+
 @pytest.mark.parametrize("script", [None, "#!{}\n", "#!/usr/bin/env {}\n"])
 @pytest.mark.parametrize(
     ("name", "mode", "reason"),
