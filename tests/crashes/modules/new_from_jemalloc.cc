@@ -1,9 +1,10 @@
 // Links to jemalloc ahead of libstdc++, so its operator new would be jemalloc's.
-#include <sstream>
+#include <malloc.h>
 
 extern "C" int works()
 {
-    std::ostringstream out;
-    out << std::string(100, 'x') << 1;
-    return out.str().size() == 101;
+    char *block = new char[100];
+    bool is_mallocs = malloc_usable_size(block) >= 100;
+    delete[] block;
+    return is_mallocs;
 }
