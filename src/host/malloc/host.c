@@ -45,6 +45,16 @@ static bool is_large(size_t size)
     return size >= MW_SMALLEST_LARGE && !mw_jemalloc_serves_all;
 }
 
+static void *allocate_large(size_t size, size_t alignment, bool zeroed)
+{
+    struct mw_large_effect effect = {0};
+    void *block = mw_large_alloc(size, alignment, zeroed, &effect);
+
+    if (effect.grown)
+        mw_upkeep_note_large(effect);
+    return block;
+}
+
 static void *try_allocate(size_t size, size_t alignment, bool zeroed)
 {
     /* A signal handler has interrupted jemalloc. */
@@ -58,10 +68,7 @@ static void *try_allocate(size_t size, size_t alignment, bool zeroed)
     /* Threads that crowd the heap's one lock take the smaller blocks from their own arenas. */
     if (is_large(size) && alignment <= (size_t)getpagesize() &&
         (size >= MW_SMALLEST_MAPPED || !mw_large_is_busy())) {
-        struct mw_large_effect effect = {0};
-        void *block = mw_large_alloc(size, alignment, zeroed, &effect);
-        if (effect.grown)
-            mw_upkeep_note_large(effect);
+        void *block = allocate_large(size, alignment, zeroed);
         /* jemalloc also serves a signal handler that has interrupted the large heap. */
         if (block || !mw_large_is_interrupted())
             return block;
@@ -157,9 +164,8 @@ static void *resize(void *block, const struct mw_judgement *judgement, size_t si
         return NULL;
     if (judgement->owner == MW_OWNER_LARGE) {
         struct mw_large_effect effect = {0};
-        /* Far enough below the smallest, a copy frees most of the pages. */
         void *resized =
-            size >= MW_SMALLEST_LARGE / 2 ? mw_large_resize(block, size, true, &effect) : NULL;
+            size > MW_LARGEST_SLAB_CLASS ? mw_large_resize(block, size, true, &effect) : NULL;
         mw_upkeep_note_large(effect);
         return resized;
     }
@@ -180,6 +186,22 @@ static void *copy_to_new_block(const void *data, size_t length, size_t size)
     if (mw_thread_cache_take(size, &block) || (block = mw_host_malloc(size)))
         memcpy(block, data, mw_min(length, size));
     return block;
+}
+
+/* A block that has outgrown the slabs goes to the large heap, where it can go on growing in place.
+ */
+static void *copy_to_grow(const void *data, const struct mw_judgement *old, size_t size)
+{
+    MW_KEEP_ERRNO;
+
+    if (size <= old->size || size > PTRDIFF_MAX || mw_jemalloc_serves_all || mw_je_depth ||
+        (size < MW_SMALLEST_MAPPED && mw_large_is_busy()))
+        return NULL;
+    size_t roomy = old->owner == MW_OWNER_LARGE ? mw_large_with_headroom(old->size, size) : size;
+    void *block = allocate_large(roomy, ALIGNMENT, false);
+    if (block && MW_UNLIKELY(mw_config.record))
+        mw_host_note_growth(size);
+    return block ? memcpy(block, data, old->size) : NULL;
 }
 
 /* The old block is left alone. Only a pointer into a live block has data that is safe to read. */
@@ -218,10 +240,8 @@ void *mw_host_realloc(void *block, size_t size, const void *caller)
             mw_host_note_growth(mw_excess(size, judgement.size));
         return resized;
     }
-    size_t roomy =
-        judgement.owner == MW_OWNER_LARGE ? mw_large_with_headroom(judgement.size, size) : size;
-    if (!(resized = copy_to_new_block(block, judgement.size, roomy)) &&
-        (roomy == size || !(resized = copy_to_new_block(block, judgement.size, size))))
+    resized = size > MW_LARGEST_SLAB_CLASS ? copy_to_grow(block, &judgement, size) : NULL;
+    if (!resized && !(resized = copy_to_new_block(block, judgement.size, size)))
         return size <= judgement.size ? block : NULL;
     if (!mw_thread_cache_put(block))
         mw_host_free(block, caller);
