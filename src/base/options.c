@@ -41,40 +41,73 @@ const size_t mw_option_count = MW_COUNT(mw_options);
 
 struct mw_config mw_config;
 
+static bool means_off(const char *value)
+{
+    return mw_choose("off|0|no|false|none|never|disable|disabled", value) >= 0;
+}
+
+static bool means_on(const char *value)
+{
+    return mw_choose("on|1|yes|true|enable|enabled", value) >= 0;
+}
+
+static int choice_of(const char *choices, const char *value)
+{
+    int off = mw_choose(choices, "off");
+
+    if (means_off(value))
+        return off;
+    /* What is on by default is on in the default way. */
+    return off > 0 && means_on(value) ? 0 : mw_choose(choices, value);
+}
+
+static bool parse_size(const char *choices, const char *value, struct mw_size *field)
+{
+    struct mw_size size = {MW_SIZE_UNSET, 0};
+
+    if (choice_of(choices, value) != 0 && !mw_size_parse(means_off(value) ? "0" : value, &size))
+        return false;
+    *field = size;
+    return true;
+}
+
+static bool parse_folder(const char *value, const char **field)
+{
+    static char folder[PATH_MAX];
+
+    if (!means_off(value) && !mw_path_parse(value, folder))
+        return false;
+    *field = means_off(value) ? NULL : folder;
+    return true;
+}
+
 bool mw_option_parse(const struct mw_option *option, const char *value, struct mw_config *config)
 {
     void *field = (char *)config + option->offset;
-    int position;
 
     switch (option->kind) {
-    case MW_OPTION_CHOICE:
-        position = mw_choose(option->values, value);
+    case MW_OPTION_CHOICE: {
+        int position = choice_of(option->values, value);
         if (position >= 0)
             *(int *)field = position;
         return position >= 0;
-    case MW_OPTION_SWITCH:
-        position = mw_choose("0|1|off|on|no|yes|false|true", value);
-        if (position >= 0)
-            *(bool *)field = position % 2;
-        return position >= 0;
-    case MW_OPTION_SIZE: {
-        struct mw_size size = {MW_SIZE_UNSET, 0};
-        if (mw_choose(option->values, value) != 0 && !mw_size_parse(value, &size))
-            return false;
-        *(struct mw_size *)field = size;
-        return true;
     }
+    case MW_OPTION_SWITCH:
+        if (!means_on(value) && !means_off(value))
+            return false;
+        *(bool *)field = means_on(value);
+        return true;
+    case MW_OPTION_SIZE:
+        return parse_size(option->values, value, field);
     case MW_OPTION_TIME: {
         uint64_t ms = 0;
-        if (mw_choose(option->values, value) != 0 && !mw_time_parse(value, &ms))
+        if (!means_off(value) && !mw_time_parse(value, &ms))
             return false;
         *(uint64_t *)field = ms;
         return true;
     }
     case MW_OPTION_FOLDER:
-        if (*value)
-            *(const char **)field = value;
-        return *value;
+        return parse_folder(value, field);
     }
     return false;
 }
@@ -82,7 +115,10 @@ bool mw_option_parse(const struct mw_option *option, const char *value, struct m
 void mw_option_describe(const struct mw_option *option, struct mw_text *text)
 {
     if (option->kind == MW_OPTION_SWITCH || option->kind == MW_OPTION_FOLDER) {
-        mw_text_add(text, "%s", option->kind == MW_OPTION_SWITCH ? "1 or 0" : "a folder's path");
+        mw_text_add(text, "%s",
+                    option->kind == MW_OPTION_SWITCH
+                        ? "1 or 0"
+                        : "a folder's path, or off. A leading ~ needs HOME, and must be your own");
         return;
     }
     for (const char *at = option->values; *at; at++) {
@@ -115,6 +151,24 @@ static void imply_choices(struct mw_config *config)
         config->free = is_direct ? MW_FREE_ORDERED : MW_FREE_WAIT;
 }
 
+static void load(const struct mw_option *option, const char *value)
+{
+    struct mw_text text = {0};
+
+    if (!mw_option_parse(option, value, &mw_config)) {
+        mw_text_add(&text, "%s=%s is not valid, so the default applies. Use ", option->variable,
+                    value);
+        mw_option_describe(option, &text);
+        mw_text_add(&text, ".");
+        mw_say_text(&text);
+    } else if (option->kind == MW_OPTION_SIZE && mw_size_lacks_unit(value)) {
+        uint64_t number = ((struct mw_size *)((char *)&mw_config + option->offset))->amount;
+        mw_text_add(&text, "--%s (%s) has no unit, so it means %lu bytes. Did you mean %lu%s?",
+                    option->name, option->variable, number, number, number < 256 ? "G" : "M");
+        mw_say_text(&text);
+    }
+}
+
 void mw_config_load(void)
 {
     static bool loaded;
@@ -126,14 +180,8 @@ void mw_config_load(void)
     for (const struct mw_option *option = mw_options; option < mw_options + mw_option_count;
          option++) {
         const char *value = mw_getenv(option->variable);
-        if (!value || !*value || mw_option_parse(option, value, &mw_config))
-            continue;
-        struct mw_text text = {0};
-        mw_text_add(&text, "%s=%s is not valid, so the default applies. Use ", option->variable,
-                    value);
-        mw_option_describe(option, &text);
-        mw_text_add(&text, ".");
-        mw_say_text(&text);
+        if (!mw_is_blank(value))
+            load(option, value);
     }
     imply_choices(&mw_config);
 }

@@ -27,7 +27,7 @@ struct mw_config {
     uint64_t oom_wait_ms;
     int torch;
     bool stats;
-    const char *record; /* in the environment, which the program may overwrite after the start */
+    const char *record; /* NULL if off */
     int stacks;
 };
 

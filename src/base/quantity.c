@@ -2,7 +2,17 @@
 
 #include <string.h>
 
+#include "base/compiler.h"
+#include "base/system.h"
+
 #define MILLION UINT64_C(1000000)
+
+#define BLANKS " \t\r\n"
+
+bool mw_is_blank(const char *text)
+{
+    return !text || !text[strspn(text, BLANKS)];
+}
 
 /* The locale must not matter, and libc's tables may not be set up yet. */
 static bool is_word(const char *text, const char *word, size_t length)
@@ -10,11 +20,12 @@ static bool is_word(const char *text, const char *word, size_t length)
     for (size_t i = 0; i < length; i++)
         if ((text[i] >= 'A' && text[i] <= 'Z' ? text[i] + ('a' - 'A') : text[i]) != word[i])
             return false;
-    return text[length] == '\0';
+    return mw_is_blank(text + length);
 }
 
 int mw_choose(const char *choices, const char *text)
 {
+    text += strspn(text, BLANKS);
     for (int position = 0;; position++) {
         size_t length = strcspn(choices, "|");
         if (is_word(text, choices, length))
@@ -36,7 +47,7 @@ static bool read_number(const char *text, struct number *number)
     bool any = false, after_point = false;
 
     *number = (struct number){.divisor = 1};
-    for (text += strspn(text, " "); (*text >= '0' && *text <= '9') || *text == '.'; text++) {
+    for (text += strspn(text, BLANKS); (*text >= '0' && *text <= '9') || *text == '.'; text++) {
         if (*text == '.') {
             if (after_point)
                 return false;
@@ -51,7 +62,7 @@ static bool read_number(const char *text, struct number *number)
         number->digits = number->digits * 10 + (uint64_t)(*text - '0');
         number->divisor *= after_point ? 10 : 1;
     }
-    number->unit = text + strspn(text, " ");
+    number->unit = text + strspn(text, BLANKS);
     return any;
 }
 
@@ -65,19 +76,59 @@ static bool scale(struct number number, uint64_t factor, uint64_t *result)
 
 bool mw_size_parse(const char *text, struct mw_size *size)
 {
+    enum { SPELLINGS = 4 }; /* of each unit */
     struct number number;
 
     if (!read_number(text, &number))
         return false;
-    if (strcmp(number.unit, "%") == 0) {
+    if (mw_choose("%", number.unit) == 0) {
         size->kind = MW_SIZE_SHARE;
         return scale(number, MILLION / 100, &size->amount) && size->amount <= MILLION;
     }
-    int unit = mw_choose("|b|bytes|k|kb|kib|m|mb|mib|g|gb|gib|t|tb|tib", number.unit);
+    int unit =
+        mw_choose("|b|byte|bytes|k|kb|ki|kib|m|mb|mi|mib|g|gb|gi|gib|t|tb|ti|tib", number.unit);
     size->kind = MW_SIZE_BYTES;
     /* "1.5" is surely a size whose unit was forgotten. */
-    return unit >= 0 && (unit >= 3 || number.divisor == 1) &&
-           scale(number, UINT64_C(1) << unit / 3 * 10, &size->amount);
+    return unit >= 0 && (unit >= SPELLINGS || number.divisor == 1) &&
+           scale(number, UINT64_C(1) << unit / SPELLINGS * 10, &size->amount);
+}
+
+bool mw_size_lacks_unit(const char *text)
+{
+    struct number number;
+
+    /* No GPU has a million of any larger unit, and a GPU's page is larger than this. */
+    return read_number(text, &number) && !*number.unit && number.divisor == 1 && number.digits &&
+           number.digits < MILLION;
+}
+
+/* The length of a leading ~ or ~NAME that stands for this user's home, or 0. */
+static size_t own_tilde(const char *text, size_t length)
+{
+    const char *user = mw_getenv("USER");
+    size_t name = mw_min(strcspn(text, "/"), length) - 1;
+
+    return !name || (user && strlen(user) == name && !strncmp(text + 1, user, name)) ? name + 1 : 0;
+}
+
+bool mw_path_parse(const char *text, char path[PATH_MAX])
+{
+    text += strspn(text, BLANKS);
+    size_t length = strlen(text), tilde = 0;
+    const char *home = "";
+
+    while (length && strchr(BLANKS, text[length - 1]))
+        length--;
+    if (*text == '~') {
+        home = mw_getenv("HOME");
+        tilde = own_tilde(text, length);
+        if (!tilde || mw_is_blank(home))
+            return false;
+    }
+    if (!length || strlen(home) + length - tilde >= PATH_MAX)
+        return false;
+    *(char *)mempcpy(stpcpy(path, home), text + tilde, length - tilde) = '\0';
+    return true;
 }
 
 bool mw_time_parse(const char *text, uint64_t *ms)

@@ -62,7 +62,7 @@ bool mw_variable_is_bad(const struct mw_option *option, struct mw_text *fault,
 {
     const char *value = getenv(option->variable);
 
-    return value && *value && is_bad(option, "", option->variable, value, fault, remedy);
+    return !mw_is_blank(value) && is_bad(option, "", option->variable, value, fault, remedy);
 }
 
 bool mw_settings_conflict(struct mw_text *fault, struct mw_text *remedy)

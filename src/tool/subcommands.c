@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "tool/common.h"
 
@@ -34,4 +36,16 @@ bool mw_take_value(const char *subcommand, char ***argument, const char *flag, c
     if (!*value || !**value)
         mw_refuse(subcommand, "%s needs a value", flag);
     return true;
+}
+
+char *mw_typed_path(char *word)
+{
+    /* They last as long as the arguments do. */
+    static char **paths;
+    static size_t count;
+    char path[PATH_MAX];
+
+    if (access(word, F_OK) == 0 || !mw_path_parse(word, path))
+        return word;
+    return *MW_APPEND(paths, count) = mw_new_string(path);
 }

@@ -19,3 +19,6 @@ _Noreturn void mw_refuse(const char *subcommand, const char *format, ...) MW_PRI
 
 /* Whether `**argument` is this flag. Its value follows "=", or is the next word, which it takes. */
 bool mw_take_value(const char *subcommand, char ***argument, const char *flag, const char **value);
+
+/* The path with its ~ expanded and without stray blanks, unless it exists as it was typed. */
+char *mw_typed_path(char *word);

@@ -50,7 +50,7 @@ static struct request parse(char **argument)
 
     for (; *argument; argument++) {
         if (!takes_options || **argument != '-') {
-            *MW_APPEND(request.paths, request.path_count) = *argument;
+            *MW_APPEND(request.paths, request.path_count) = mw_typed_path(*argument);
         } else if (strcmp(*argument, "--") == 0) {
             takes_options = false;
         } else if (mw_is_help(*argument)) {
@@ -68,6 +68,8 @@ static struct request parse(char **argument)
     if (request.run && strcmp(request.run, "all") != 0 &&
         (request.run[strspn(request.run, "0123456789")] || !strtoull(request.run, NULL, 10)))
         mw_refuse("report", "--run=%s is not valid. Use a number from 1, or all", request.run);
+    if (request.output)
+        request.output = mw_typed_path((char *)request.output);
     return request;
 }
 
