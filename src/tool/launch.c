@@ -39,18 +39,31 @@ static void set_preload(const char *library, bool wanted)
     free(rest);
 }
 
-/* Workers that start in another folder must write to the same one. */
+/* Workers that start in another folder, or with another HOME, must write to the same one. */
 static void anchor_record_folder(void)
 {
-    const char *folder = getenv("MEMWEIR_RECORD");
-    char *here = folder && *folder && *folder != '/' ? get_current_dir_name() : NULL;
+    const char *folder = mw_config.record;
 
-    if (!here)
+    if (!folder)
         return;
-    char *anchored = mw_format("%s/%s", here, folder);
+    char *here = *folder != '/' ? get_current_dir_name() : NULL;
+    char *anchored = here ? mw_format("%s/%s", here, folder) : mw_new_string(folder);
     mw_export("MEMWEIR_RECORD", anchored);
     free(anchored);
     free(here);
+}
+
+/* The warning has been given, and every process of the job would repeat it. */
+static void spell_out_units(void)
+{
+    for (size_t i = 0; i < mw_option_count; i++) {
+        const char *value = getenv(mw_options[i].variable);
+        if (mw_options[i].kind != MW_OPTION_SIZE || !value || !mw_size_lacks_unit(value))
+            continue;
+        char *in_bytes = mw_format("%sB", value);
+        mw_export(mw_options[i].variable, in_bytes);
+        free(in_bytes);
+    }
 }
 
 int mw_launch(char **command)
@@ -61,9 +74,10 @@ int mw_launch(char **command)
     if (obstacle)
         mw_say("%s, so it runs without memweir.", obstacle);
     set_preload(mw_preloadable_library(), !obstacle);
-    mw_set_tunables(!obstacle && mw_config.host != MW_HOST_OFF);
+    mw_set_tunables(!obstacle && (mw_config.host != MW_HOST_OFF || mw_is_audited()));
     free(obstacle);
     anchor_record_folder();
+    spell_out_units();
     if (getenv("MEMWEIR_STATS") || getenv("MEMWEIR_RECORD"))
         mw_export(MW_LAUNCHED_VARIABLE, pid);
     free(pid);
