@@ -1,7 +1,6 @@
 #include "base/message.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -15,26 +14,69 @@
 #include "base/system.h"
 #include "base/turns.h"
 
-static int kept = -1;
-static struct stat kept_identity;
+enum { NOWHERE = -1 };
+
+/* Zeroes for a closed descriptor. */
+struct identity {
+    dev_t device;
+    ino_t inode;
+};
+
+static pid_t watcher; /* 0 until standard error is watched */
+static struct identity meant, kept_identity;
+static int kept = NOWHERE;
+
+static struct identity identity_of(int file)
+{
+    MW_KEEP_ERRNO;
+    struct stat status;
+
+    return fstat(file, &status) == 0 ? (struct identity){status.st_dev, status.st_ino}
+                                     : (struct identity){0};
+}
+
+static bool is_open_on(int file, struct identity wanted)
+{
+    struct identity found = identity_of(file);
+
+    return (found.device || found.inode) && found.device == wanted.device &&
+           found.inode == wanted.inode;
+}
+
+void mw_watch_stderr(void)
+{
+    if (!watcher)
+        meant = identity_of(STDERR_FILENO);
+    watcher = getpid();
+}
+
+void mw_note_stderr_redirected(void)
+{
+    /* A vfork child shares this memory, but not the descriptors. */
+    if (watcher == getpid())
+        meant = identity_of(STDERR_FILENO);
+}
 
 void mw_keep_stderr(void)
 {
-    int saved = errno;
-
-    if (fstat(STDERR_FILENO, &kept_identity) == 0)
-        kept = mw_spare_descriptor(STDERR_FILENO);
-    errno = saved;
+    kept_identity = identity_of(STDERR_FILENO);
+    kept = mw_spare_descriptor(STDERR_FILENO);
 }
 
+/* login_tty and forkpty redirect inside libc, where it is not seen, and all three alike. */
+static bool is_redirected_with_the_others(void)
+{
+    struct identity now = identity_of(STDERR_FILENO);
+
+    return is_open_on(STDIN_FILENO, now) && is_open_on(STDOUT_FILENO, now);
+}
+
+/* Once the program has closed number 2, its next file or socket gets that number. */
 static int destination(void)
 {
-    struct stat now;
-
-    if (kept >= 0 && fcntl(STDERR_FILENO, F_GETFD) < 0 && fstat(kept, &now) == 0 &&
-        now.st_dev == kept_identity.st_dev && now.st_ino == kept_identity.st_ino)
-        return kept;
-    return STDERR_FILENO;
+    if (!watcher || is_open_on(STDERR_FILENO, meant) || is_redirected_with_the_others())
+        return STDERR_FILENO;
+    return is_open_on(kept, kept_identity) ? kept : NOWHERE;
 }
 
 /* Node.js and some launchers leave the pipe non-blocking, and many ranks can fill it. */
@@ -53,6 +95,8 @@ static void write_without_sigpipe(const char *chars, size_t length)
     int file = destination();
     long result = 0;
 
+    if (file == NOWHERE)
+        return;
     sigemptyset(&pipe_only);
     sigaddset(&pipe_only, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &pipe_only, &before);

@@ -16,3 +16,8 @@ void mw_say_always(const struct mw_text *text);
 
 /* Keeps a copy of stderr for messages at exit, by when many programs have closed theirs. */
 void mw_keep_stderr(void);
+
+/* From now on, descriptor 2 gets messages only while it is the file that it is now, or the one that
+ * the program last put there on purpose. Call it again in a forked child. */
+void mw_watch_stderr(void);
+void mw_note_stderr_redirected(void);
