@@ -1,22 +1,20 @@
 #include "base/lock.h"
 
-#include <sched.h>
-
 #include "base/system.h"
 
-enum { SPINS = 100, YIELDS = 20, NAP_MICROSECONDS = 100 };
+enum { SPINS = 100, SHORT_NAPS = 20, NAP_MICROSECONDS = 100 };
 
 MW_THREAD_LOCAL unsigned char mw_locks_held[MW_RANKS];
 
 void mw_back_off(unsigned *round)
 {
-    if (*round >= SPINS + YIELDS) {
-        /* Yielding alone never lets a holder of lower priority run. */
+    /* Yielding would never let a holder of lower priority run, and a sandbox may forbid it. */
+    if (*round >= SPINS + SHORT_NAPS) {
         mw_sleep_microseconds(NAP_MICROSECONDS);
         return;
     }
     if ((*round)++ >= SPINS) {
-        sched_yield();
+        mw_sleep_microseconds(1);
         return;
     }
 #if defined(__x86_64__)

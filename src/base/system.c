@@ -14,6 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "base/text.h"
 
 extern void *__libc_stack_end;
@@ -177,19 +178,58 @@ uint64_t mw_resident_bytes(void)
 
 __typeof__(pthread_create) *mw_create_thread = pthread_create;
 
+/* A thread counts only while the kernel surely counts it too. Neither number ever falls. */
+static atomic_uint threads_begun, threads_ended;
+
+struct errand {
+    void *(*run)(void *);
+    void *argument;
+};
+
+static void *run_counted(void *page)
+{
+    struct errand errand = *(struct errand *)page;
+
+    mw_unmap(page, sizeof errand);
+    threads_begun++;
+    errand.run(errand.argument);
+    threads_ended++;
+    return NULL;
+}
+
+void mw_threads_after_fork(void)
+{
+    threads_ended = threads_begun;
+}
+
+bool mw_program_has_ended(void)
+{
+    if (mw_process_state(0) != 'Z')
+        return false;
+    unsigned ended = threads_ended, own = threads_begun - ended;
+    /* The main thread stays in the kernel's count, as a zombie. */
+    return mw_proc_number("/proc/self/status", "Threads:") == own + 1 && ended == threads_ended;
+}
+
 bool mw_start_thread(void *(*run)(void *), void *argument, const char *name)
 {
     int saved = errno;
     sigset_t all, before;
     pthread_t thread;
+    struct errand *errand = mw_map(sizeof *errand);
 
+    if (!errand)
+        return false;
+    *errand = (struct errand){run, argument};
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = mw_create_thread(&thread, NULL, run, argument) == 0;
+    bool started = mw_create_thread(&thread, NULL, run_counted, errand) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (started) {
         pthread_setname_np(thread, name);
         pthread_detach(thread);
+    } else {
+        mw_unmap(errand, sizeof *errand);
     }
     errno = saved;
     return started;

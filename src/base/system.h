@@ -51,6 +51,11 @@ uint64_t mw_resident_bytes(void);
 /* Starts a detached thread that no signal is delivered to. This one does allocate. */
 bool mw_start_thread(void *(*run)(void *), void *argument, const char *name);
 
-/* What it calls. The library's own calls bind to its own export, past a sanitizer's in the program.
+/* Whether main has left by pthread_exit and only memweir's threads remain, which must then end. */
+bool mw_program_has_ended(void);
+void mw_threads_after_fork(void);
+
+/* What mw_start_thread() calls. The library's own calls bind to its own export, past a sanitizer's
+ * in the program.
  */
 extern __typeof__(pthread_create) *mw_create_thread;

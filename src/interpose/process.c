@@ -34,6 +34,8 @@ static void after_fork(void)
 {
     own_pid = getpid();
     is_the_command = false;
+    mw_watch_stderr();
+    mw_threads_after_fork();
     mw_sites_after_fork();
     mw_own_record_start();
     mw_live_after_fork();
@@ -56,6 +58,7 @@ static void start(void)
     const char *launched = mw_getenv(MW_LAUNCHED_VARIABLE);
     struct mw_text pid = {0};
 
+    mw_watch_stderr();
     mw_config_load();
     mw_own_record_start();
     mw_loader();

@@ -19,6 +19,7 @@
 
 enum {
     POLL_MICROSECONDS = 10000,
+    POLLS_A_CENSUS = 10,
     ASK_NVML_AFTER_MS = 50, /* a framework's retry is over by then */
     GRACE_MS = 1500,
     SUSPECT_MS = 60000,
@@ -193,10 +194,28 @@ static bool has_work(void)
     return untold;
 }
 
+/* The process will exit with 0 as soon as this thread is gone. */
+static void conclude_as_last_thread(void)
+{
+    ending_status = 0;
+    ending = MW_EXITED;
+    MW_EACH_CARD (card)
+        conclude(card);
+    ending = MW_RUNNING;
+    mw_signals_unwatch();
+    has_thread = false;
+}
+
 static void *run(void *unused)
 {
+    unsigned polls = 0;
+
     do {
         mw_sleep_microseconds(POLL_MICROSECONDS);
+        if (++polls % POLLS_A_CENSUS == 0 && mw_program_has_ended()) {
+            conclude_as_last_thread();
+            break;
+        }
         enum mw_process_state state = ending;
         MW_EACH_CARD (card)
             (state == MW_RUNNING ? advance : conclude)(card);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/options.h"
-#include "base/process.h"
 #include "base/system.h"
 #include "gpu/watch/snapshot.h"
 #include "journal/live.h"
@@ -33,12 +32,10 @@ static void *run(void *unused)
         mw_live_publish();
         mw_recorder_poll(0);
         mw_sleep_microseconds(PERIOD_MICROSECONDS);
+        if (mw_program_has_ended())
+            break;
         if (tick % TICKS_A_SECOND != TICKS_A_SECOND - 1)
             continue;
-        /* After pthread_exit in main, the process ends with its last thread, which we must not be.
-         */
-        if (mw_process_state(0) == 'Z' && mw_proc_number("/proc/self/status", "Threads:") <= 2)
-            break;
         expire_all();
         MW_EACH_CARD (card)
             mw_watch_of(card)->wants_survey =
