@@ -12,26 +12,52 @@
 #include "stack/native.h"
 #include "verdict/verdict.h"
 
-enum { SPIKE_MS = 2000, ROUNDS_OF_A_LOOP = 3 };
+enum { SPIKE_MS = 2000, ROUNDS_OF_A_LOOP = 3, TALLY_LASTS_MS = 1000, BLOCKS_A_REFUSAL = 256 };
 
 static struct mw_lock tally_lock = {.rank = MW_RANK_TABLES};
 static struct mw_holder tally[MW_MOST_SITES];
+
+/* What the tally was taken of. */
+static struct {
+    const struct mw_card *card;
+    uint64_t ms, live;
+    uint64_t unpaid_blocks; /* each refusal that shares the tally pays for some of its walk */
+} tallied;
 
 static void count_block(void *unused, uint32_t site, uint64_t size)
 {
     (void)unused;
     tally[site].bytes += size;
     tally[site].blocks++;
+    tallied.unpaid_blocks++;
 }
 
 static void take_tally(struct mw_card *card)
 {
+    tallied.card = NULL;
+    tallied.unpaid_blocks = 0;
     for (uint32_t site = 0; site < MW_MOST_SITES; site++)
         tally[site] = (struct mw_holder){.device = (uint32_t)card->device, .site = site};
     MW_EACH_CONTEXT (context)
         if (context->device == card->device)
             mw_device_each(context, count_block, NULL);
     mw_outside_each(card, count_block, NULL);
+}
+
+/* A program that probes for the largest size is refused many times, with the same blocks live. */
+static void tally_for_a_refusal(struct mw_card *card, uint64_t ms)
+{
+    uint64_t live = mw_card_usage(card).live;
+
+    if (tallied.card == card && tallied.live == live && ms < tallied.ms + TALLY_LASTS_MS &&
+        tallied.unpaid_blocks > BLOCKS_A_REFUSAL) {
+        tallied.unpaid_blocks -= BLOCKS_A_REFUSAL;
+        return;
+    }
+    take_tally(card);
+    tallied.card = card;
+    tallied.ms = ms;
+    tallied.live = live;
 }
 
 /* Returns how many there are. */
@@ -131,7 +157,7 @@ void mw_snapshot_failure(struct mw_card *card, struct mw_failure *failure)
     mw_snapshot_record(false);
 
     mw_lock(&tally_lock);
-    take_tally(card);
+    tally_for_a_refusal(card, failure->ms);
     pick_largest(failure->holders, MW_TOP_HOLDERS);
     split_live(record, failure);
     uint64_t rest = mw_excess(failure->total, failure->available + failure->live + failure->pooled +
