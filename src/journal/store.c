@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
@@ -161,7 +162,7 @@ static const char *reason(int error)
     }
 }
 
-/* It may be on a slow file server, or be the very code that a signal has interrupted. */
+/* It may be on a slow file server. */
 static bool await_writer(void)
 {
     enum { MOST_TRIES = 20 };
@@ -172,13 +173,11 @@ static bool await_writer(void)
     return false;
 }
 
-void mw_store_write(bool must)
+/* Returns an errno that is worth a warning, or 0. */
+static int write_in_turn(struct mw_record *record, bool must)
 {
-    MW_KEEP_ERRNO;
-    struct mw_record *record = mw_own_record();
-
-    if (!record || !(must ? await_writer() : mw_try_lock(&lock)))
-        return;
+    if (!(must ? await_writer() : mw_try_lock(&lock)))
+        return 0;
     if (!*path)
         choose_paths(&record->process);
     if (!bytes)
@@ -191,9 +190,26 @@ void mw_store_write(bool must)
         mw_unlock(&mw_record_lock);
         error = replace_file(length);
     }
-    if (error && !warned) {
-        warned = true;
-        mw_say("cannot write the record in %s: %s. The job goes on.", folder, reason(error));
-    }
+    bool is_first = error && !warned;
+    warned |= is_first;
     mw_unlock(&lock);
+    return is_first ? error : 0;
+}
+
+void mw_store_write(bool must)
+{
+    MW_KEEP_ERRNO;
+    struct mw_record *record = mw_own_record();
+    sigset_t held_back, before;
+
+    if (!record)
+        return;
+    /* A handler that exits must write the record too, and would wait for its own thread. */
+    sigfillset(&held_back);
+    sigdelset(&held_back, SIGSYS); /* a sandbox may answer system calls with it */
+    pthread_sigmask(SIG_BLOCK, &held_back, &before);
+    int error = write_in_turn(record, must);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error)
+        mw_say("cannot write the record in %s: %s. The job goes on.", folder, reason(error));
 }
