@@ -9,7 +9,7 @@ foreach name : ['gpu_interleaving', 'gpu_ordered', 'gpu_packed', 'gpu_unseen']
 endforeach
 shared_module('gpu_unseen', 'programs/gpu_unseen.c', c_args: '-DAS_LIBRARY', dependencies: sim_dep)
 
-foreach name : ['gpu_failure', 'gpu_causes', 'gpu_forks', 'gpu_puppet']
+foreach name : ['gpu_bystander', 'gpu_failure', 'gpu_causes', 'gpu_forks', 'gpu_puppet']
   executable(name, 'programs' / name + '.c', dependencies: [sim_dep, libdl])
 endforeach
 

@@ -26,7 +26,7 @@ void *mw_extended_rallocx(void *block, size_t size, int flags, const void *calle
         return block;
     void *moved = mw_host_mallocx(size, flags);
     if (moved) {
-        memcpy(moved, block, mw_min(judgement.size, mw_je_nallocx(size, flags)));
+        memcpy(moved, block, mw_min(judgement.size, mw_host_usable_size(moved)));
         mw_extended_dallocx(block, flags, caller);
     }
     return moved;
