@@ -87,7 +87,7 @@ libmemweir = shared_library(
   include_directories: src_include,
   c_args: [version_argument, '-fno-builtin-malloc', '-fno-builtin-calloc', '-fno-plt', '-fno-tree-slp-vectorize'],
   gnu_symbol_visibility: 'hidden',
-  dependencies: [threads, libdl, cc.find_library('m')],
+  dependencies: [threads, libdl],
   link_args: [
     '-static-libgcc',
     '-Wl,--wrap=_Unwind_Find_FDE', # see stack/native.c

@@ -35,9 +35,28 @@ void *mw_map_for_program(void *hint, size_t size, int flags)
     return pages == MAP_FAILED ? NULL : pages;
 }
 
+atomic_bool mw_new_mappings_are_locked;
+
+/* A mapping that has been unlocked grows without being filled or counted. */
+static void *map_unlocked(size_t size)
+{
+    MW_KEEP_ERRNO;
+    void *seed = mw_map_for_program(NULL, 1, MAP_NORESERVE);
+
+    if (!seed)
+        return NULL;
+    syscall(SYS_munlock, seed, 1L);
+    void *pages = (void *)syscall(SYS_mremap, seed, 1L, size, (long)MREMAP_MAYMOVE);
+    if (pages != MAP_FAILED)
+        return pages;
+    mw_unmap(seed, 1);
+    return NULL;
+}
+
 void *mw_map(size_t size)
 {
-    void *pages = mw_map_for_program(NULL, size, MAP_NORESERVE);
+    void *pages = mw_new_mappings_are_locked ? map_unlocked(size)
+                                             : mw_map_for_program(NULL, size, MAP_NORESERVE);
 
     /* These tables are sparse, and a huge page would make all of one resident. */
     if (pages)

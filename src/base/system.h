@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,6 +12,9 @@
 /* Zeroed pages for bookkeeping, which cost nothing until touched. NULL when there are none. */
 void *mw_map(size_t size);
 bool mw_unmap(void *pages, size_t size);
+
+/* Set after mlockall(MCL_FUTURE), from which mw_map() then exempts its pages. */
+extern atomic_bool mw_new_mappings_are_locked;
 
 /* Zeroed pages for the program's own blocks, at `hint` if that is free. NULL when there are none.
  */

@@ -1,5 +1,6 @@
 host_sources = files(
   'check/bad_free.c', 'check/foreign.c', 'check/owner.c',
+  'heap/addresses.c', 'heap/jemalloc_math.c', 'heap/locked.c',
   'heap/bins.c', 'heap/budget.c', 'heap/depot.c', 'heap/jemalloc.c', 'heap/jemalloc_system.c',
   'heap/large.c', 'heap/large_heap.c', 'heap/marks.c', 'heap/page_map.c', 'heap/purger.c',
   'heap/thread_cache.c', 'heap/tuning.c', 'heap/upkeep.c', 'heap/usage.c',

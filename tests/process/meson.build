@@ -31,7 +31,7 @@ executable(
 host_test = declare_dependency(compile_args: '-fno-builtin', dependencies: [threads, libdl])
 host_plugin = shared_library('host_plugin', 'programs/host_plugin.c', dependencies: host_test)
 foreach name : ['contract', 'foreign', 'fork_streams', 'heap', 'large', 'limits', 'loader',
-                'own_allocator', 'owner', 'stress', 'valid_free']
+                'late_limits', 'own_allocator', 'owner', 'stress', 'valid_free']
   executable('host_' + name, 'programs/host_' + name + '.c', dependencies: host_test,
              build_rpath: '$ORIGIN', export_dynamic: true, pie: true)
 endforeach

@@ -1,7 +1,7 @@
 """memweir leaves a program's descriptors, threads, signals and loader as they are."""
 
 import pytest
-from support import build, linked_to
+from support import build, linked_to, same_with_memweir, scenarios
 
 
 @pytest.fixture
@@ -48,3 +48,12 @@ def test_programs_start_under_an_auditor(memweir, tmp_path, flags, tunables):
 
 def test_rallocx_keeps_every_usable_byte(memweir, tmp_path):
     memweir(build(tmp_path, "host_shrink.c", *linked_to("jemalloc")))
+
+
+@pytest.mark.parametrize("name", scenarios("host_late_limits.c"))
+def test_unused_addresses_do_not_count_against_a_late_limit(run, paths, name):
+    same_with_memweir(run, paths, paths.programs / "host_late_limits", name)
+
+
+def test_libm_is_not_brought_in(memweir):
+    assert "/libm." not in memweir("cat", "/proc/self/maps").stdout

@@ -6,8 +6,10 @@
 #include "base/compiler.h"
 #include "base/objects.h"
 #include "base/system.h"
+#include "host/heap/addresses.h"
 #include "host/heap/marks.h"
 #include "host/heap/page_map.h"
+#include "host/heap/tuning.h"
 
 void *mw_je_mmap(void *address, size_t size, int protection, int flags, int file, off_t offset);
 int mw_je_munmap(void *address, size_t size);
@@ -18,8 +20,18 @@ const char *mw_je_getenv(const char *name);
 
 void *mw_je_mmap(void *address, size_t size, int protection, int flags, int file, off_t offset)
 {
-    void *pages = (void *)syscall(SYS_mmap, address, size, protection, flags, file, offset);
+    if (mw_addresses_are_draining && !(flags & MAP_FIXED)) {
+        errno = ENOMEM;
+        return MAP_FAILED;
+    }
+    /* Only its tables are this large, while large blocks come from elsewhere. */
+    void *pages =
+        mw_new_mappings_are_locked && size >= 2 * MW_MIB && !address && !mw_jemalloc_serves_all
+            ? mw_map(size)
+            : NULL;
 
+    if (!pages)
+        pages = (void *)syscall(SYS_mmap, address, size, protection, flags, file, offset);
     if (pages == MAP_FAILED || flags & MAP_FIXED || mw_page_map_add(pages, size))
         return pages;
     syscall(SYS_munmap, pages, size);

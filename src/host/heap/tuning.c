@@ -8,6 +8,7 @@
 #include "base/objects.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "host/heap/addresses.h"
 #include "host/heap/jemalloc.h"
 #include "host/heap/large.h"
 #include "host/heap/purger.h"
@@ -44,6 +45,17 @@ static size_t address_limit(void)
     if (mw_proc_number("/proc/sys/vm/overcommit_memory", "") == 2)
         limit = mw_min(limit, mw_proc_number("/proc/meminfo", "CommitLimit:") * MW_KIB);
     return limit == SIZE_MAX ? 0 : limit;
+}
+
+void mw_tune_for_new_limit(void)
+{
+    MW_KEEP_ERRNO;
+    size_t limit = mw_min(soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA));
+
+    if (limit == SIZE_MAX)
+        return;
+    mw_large_note_limit(limit);
+    mw_addresses_release(true);
 }
 
 bool mw_allocator_has_room(void)

@@ -14,3 +14,6 @@ extern MW_HIDDEN atomic_bool mw_jemalloc_serves_all;
 bool mw_allocator_has_room(void);
 
 void mw_tune_and_start(void);
+
+/* For when the program has changed its own limit on addresses or data. */
+void mw_tune_for_new_limit(void);

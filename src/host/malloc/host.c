@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "host/check/bad_free.h"
 #include "host/check/owner.h"
+#include "host/heap/addresses.h"
 #include "host/heap/jemalloc.h"
 #include "host/heap/large.h"
 #include "host/heap/purger.h"
@@ -84,6 +85,7 @@ static void *allocate(size_t size, size_t alignment, bool zeroed)
     /* What is idle in one part of the allocator may be what the other lacks. */
     if (size <= PTRDIFF_MAX && !(block = try_allocate(size, alignment, zeroed))) {
         mw_host_trim();
+        mw_addresses_release(false);
         block = try_allocate(size, alignment, zeroed);
     }
     mw_upkeep_poll();
