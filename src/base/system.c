@@ -14,7 +14,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/process.h"
 #include "base/text.h"
 
 extern void *__libc_stack_end;
@@ -223,7 +222,10 @@ void mw_threads_after_fork(void)
 
 bool mw_program_has_ended(void)
 {
-    if (mw_process_state(0) != 'Z')
+    char start[256];
+
+    mw_read_file("/proc/self/status", start, sizeof start);
+    if (!strstr(start, "\nState:\tZ"))
         return false;
     unsigned ended = threads_ended, own = threads_begun - ended;
     /* The main thread stays in the kernel's count, as a zombie. */
