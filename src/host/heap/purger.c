@@ -9,7 +9,6 @@
 
 #include "base/lock.h"
 #include "base/objects.h"
-#include "base/process.h"
 #include "base/system.h"
 #include "host/heap/thread_cache.h"
 
@@ -54,9 +53,7 @@ static void *run(void *unused)
         has_work = atomic_exchange(&mw_upkeep_wants_timer, false) | (large > 0);
         has_work |= mw_thread_caches_reclaim();
         has_work |= mw_upkeep_expire();
-        has_work =
-            (has_work || mw_upkeep_wants_timer) &&
-            !(mw_process_state(0) == 'Z' && mw_proc_number("/proc/self/status", "Threads:") <= 2);
+        has_work = (has_work || mw_upkeep_wants_timer) && !mw_program_has_ended();
     }
     set_state(ABSENT);
     return unused;
