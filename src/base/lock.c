@@ -35,10 +35,18 @@ void mw_lock_contended(struct mw_lock *lock)
 
 bool mw_lock_unless_stuck(struct mw_lock *lock)
 {
+    enum { TRIES = 1000, TRIES_IF_STUCK_BEFORE = SPINS + SHORT_NAPS };
+    /* A handler that exits comes back to the same lock several times. */
+    static MW_THREAD_LOCAL const struct mw_lock *stuck;
     unsigned round = 0;
 
-    for (int tries = 0; tries < 1000; tries++, mw_back_off(&round))
-        if (mw_try_lock(lock))
+    for (int tries = lock == stuck ? TRIES_IF_STUCK_BEFORE : TRIES; tries; tries--) {
+        if (mw_try_lock(lock)) {
+            stuck = lock == stuck ? NULL : stuck;
             return true;
+        }
+        mw_back_off(&round);
+    }
+    stuck = lock;
     return false;
 }

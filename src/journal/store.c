@@ -165,9 +165,9 @@ static const char *reason(int error)
 /* It may be on a slow file server. */
 static bool await_writer(void)
 {
-    enum { MOST_TRIES = 20 };
+    enum { LONGEST_WAIT_MS = 3000 };
 
-    for (int tries = 0; tries < MOST_TRIES; tries++)
+    for (uint64_t deadline = mw_milliseconds() + LONGEST_WAIT_MS; mw_milliseconds() < deadline;)
         if (mw_lock_unless_stuck(&lock))
             return true;
     return false;

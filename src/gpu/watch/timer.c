@@ -8,7 +8,7 @@
 #include "journal/live.h"
 #include "journal/recorder.h"
 
-enum { PERIOD_MICROSECONDS = 250000, TICKS_A_SECOND = 4 };
+enum { PERIOD_MICROSECONDS = 250000, TICKS_A_SECOND = 4, LONGEST_STOP_MS = 1000 };
 
 static atomic_bool in_driver, exiting;
 
@@ -47,8 +47,11 @@ static void *run(void *unused)
 /* Registered after the driver's own exit handlers, so it runs before them. */
 static void stop(void)
 {
+    /* In a signal handler, this thread may hold a lock that the timer is waiting for. */
+    uint64_t deadline = mw_milliseconds() + LONGEST_STOP_MS;
+
     exiting = true;
-    for (unsigned round = 0; in_driver && mw_gpu_is_tracked();)
+    for (unsigned round = 0; in_driver && mw_gpu_is_tracked() && mw_milliseconds() < deadline;)
         mw_back_off(&round);
 }
 
