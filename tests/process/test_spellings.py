@@ -2,7 +2,8 @@
 
 import pytest
 
-CAN_BE_OFF = "host arena cache reserve limit oom-wait spill torch stats record stacks".split()
+CAN_BE_OFF = ["host", "arena", "cache", "reserve", "limit", "oom-wait", "spill", "torch"]
+CAN_BE_OFF += ["stats", "record", "stacks"]
 
 
 @pytest.fixture(params=["flag", "variable"])
