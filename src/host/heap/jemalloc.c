@@ -23,6 +23,9 @@ void *mw_je_mallocx(size_t size, int flags)
 {
     void *block = mw_je_depth++ ? NULL : mw_je_bare_mallocx(size, flags);
 
+    /* With no memory left to set up this thread's arena, the first may still have some. */
+    if (MW_UNLIKELY(!block) && mw_je_depth == 1 && flags < MW_JE_FIRST_ARENA && flags >= 0)
+        block = mw_je_bare_mallocx(size, flags | MW_JE_FIRST_ARENA);
     mw_je_depth--;
     return block;
 }

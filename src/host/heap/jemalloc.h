@@ -38,6 +38,7 @@ extern const char *mw_je_malloc_conf;
 #define MW_JE_CACHE(number) ((int)((number) + 2) << 8)
 #define MW_JE_CACHE_NUMBER(flag) (((unsigned)(flag) >> 8) - 2)
 #define MW_JE_CACHE_MASK 0xfff00
+#define MW_JE_FIRST_ARENA 0x100000
 
 #define MW_JE_ALL_ARENAS "4096"
 

@@ -140,7 +140,7 @@ static void fork_in_a_handler(void)
 static void *ask_once(void *unused)
 {
     pthread_barrier_wait(&all);
-    void *block = opaque(malloc(100));
+    void *block = filled(malloc(100), 100, 1);
     pthread_barrier_wait(&all);
     free(block);
     return unused;
