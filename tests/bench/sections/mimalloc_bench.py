@@ -23,7 +23,7 @@ ONLY_WHEN_NAMED = True
 FEWEST_ROUNDS = 1
 PEERS = ("glibc", "jemalloc", "tcmalloc", "mimalloc")
 CPUS = len(os.sched_getaffinity(0))
-SHORTENED = "larson and xmalloc-test run for 1 s, not 5."
+SHORTENED = "larson and xmalloc-test run for 1 s, not 5, and rptest for 100 loops, not 500."
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ TESTS = {
     "mstress": Test(f"mstress {CPUS} 50 25"),
     "mleak": Test("mleak 5"),
     # Its loops are counted, so it does the same work under every allocator.
-    "rptest": Test(f"rptest {CPUS} 0 1 2 500 1000 100 8 16000"),
+    "rptest": Test(f"rptest {CPUS} 0 1 2 100 1000 100 8 16000"),
     "glibc-simple": Test("glibc-simple"),
     "glibc-thread": Test(f"glibc-thread {CPUS}", r"(\d+) iterations"),
 }
@@ -131,8 +131,9 @@ def run(rounds, options):
     if not options.suite:
         raise BenchError("name the folder of built programs with --suite")
     suite = options.suite.resolve()
-    print(f"\nmimalloc-bench, with {CPUS} threads where it asks. {SHORTENED}")
-    print("  Those two and glibc-thread run for a fixed time, and count CPU time per operation.")
+    print(f"\nmimalloc-bench, with {CPUS} threads where it asks.")
+    print(f"  {SHORTENED}")
+    print("  larson, xmalloc-test and glibc-thread count CPU time per operation.")
     names = choose_tests(suite, options.tests)
     runner = build("usage", "usage.c")
     libraries = {"memweir": options.library or memweir_library(), "glibc": None}
