@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "host/heap/bins.h"
 #include "host/heap/jemalloc.h"
 #include "host/heap/upkeep.h"
@@ -13,7 +14,9 @@
  * have run, would leak it. */
 enum { FREES_BEFORE_CACHE = 32, CLOSED = -1 };
 
-enum { MOST_SPARES = 8 };
+/* Only a short life leaves its blocks to the next thread. A long one pays little to fill a cache,
+ * and blocks that stay in one for ever keep sharing cache lines with those of other threads. */
+enum { MOST_SPARES = 8, SHORT_LIFE_MS = 10 };
 
 /* Commands of membarrier, which older headers lack. */
 enum { BARRIER = 1 << 3, REGISTER_FOR_BARRIERS = 1 << 4 };
@@ -22,12 +25,13 @@ static struct mw_bin no_bins[MW_CACHE_BINS];
 MW_THREAD_LOCAL struct mw_bin *mw_bins = no_bins;
 static MW_THREAD_LOCAL struct mw_cache *own;
 static MW_THREAD_LOCAL int uncached_frees;
+static MW_THREAD_LOCAL uint64_t opened_ms;
 static pthread_key_t closing_key;
 
 static struct {
     pthread_mutex_t lock;
     struct mw_cache *first;
-    /* The caches of threads that have ended, still full, for the next threads. */
+    /* The caches of threads that have ended, for the next threads. */
     struct mw_cache *spares[MOST_SPARES];
     unsigned spare_count;
     unsigned aisle_users[MW_AISLES];
@@ -106,16 +110,6 @@ static void give_up(struct mw_cache *cache)
     unlock_list();
 }
 
-static void close_cache(void *cache)
-{
-    MW_KEEP_ERRNO;
-
-    own = NULL;
-    mw_bins = no_bins;
-    give_up(cache);
-    mw_upkeep_report();
-}
-
 static MW_COLD void open_cache(void)
 {
     /* This also serves pthread_setspecific, which may allocate. */
@@ -125,6 +119,7 @@ static MW_COLD void open_cache(void)
 
     if (cache && pthread_setspecific(closing_key, cache) == 0) {
         own = cache;
+        opened_ms = mw_milliseconds();
         return;
     }
     if (cache)
@@ -153,6 +148,20 @@ static void leave(struct mw_cache *cache)
     atomic_signal_fence(memory_order_seq_cst);
     mw_bins = cache->bins;
     atomic_store_explicit(&cache->busy, false, memory_order_release);
+}
+
+static void close_cache(void *cache)
+{
+    MW_KEEP_ERRNO;
+
+    if (mw_milliseconds() - opened_ms > SHORT_LIFE_MS && enter()) {
+        mw_bins_empty(cache);
+        leave(cache);
+    }
+    own = NULL;
+    mw_bins = no_bins;
+    give_up(cache);
+    mw_upkeep_report();
 }
 
 static void before_fork(void)

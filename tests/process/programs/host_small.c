@@ -58,22 +58,30 @@ static void caches_stay_small_where_there_may_be_no_timer(void)
     BELOW(resident(), before + 40 * MiB);
 }
 
-static void *take_and_free(void *unused)
+static void *take_two_and_free_them(void *blocks)
 {
-    void *block = opaque(malloc(3000));
+    void **two = blocks;
 
-    (void)unused;
-    free(block);
-    return block;
+    for (int i = 0; i < 2; i++)
+        two[i] = opaque(malloc(48));
+    for (int i = 0; i < 2; i++)
+        free(two[i]);
+    return NULL;
 }
 
+/* A cache is a stack, whereas jemalloc would give the lower address first again. */
 static void a_new_thread_gets_the_cache_of_one_that_ended(void)
 {
-    void *first = join_thread(start_thread(take_and_free, NULL));
+    void *first[2], *second[2];
 
-    for (int i = 0; i < BURST; i++)
-        CHECK(malloc(3000) != first);
-    CHECK(join_thread(start_thread(take_and_free, NULL)) == first);
+    /* On a busy machine, a thread may live too long to leave its blocks. */
+    for (int tries = 0; tries < 1000; tries++) {
+        join_thread(start_thread(take_two_and_free_them, (void *)first));
+        join_thread(start_thread(take_two_and_free_them, (void *)second));
+        if (second[0] == first[1] && second[1] == first[0])
+            return;
+    }
+    CHECK(false);
 }
 
 static void arm(long microseconds)
