@@ -123,12 +123,13 @@ void mw_tune_and_start(void)
 
     /* jemalloc starts here, so its fork handlers are the oldest and all others may allocate. */
     mw_je_nallocx(1, 0);
+    /* Before the purger, which a fork must stop while the list of caches is still free. */
+    if (!configured || settings_allow_a_cache())
+        mw_thread_cache_start();
     /* A thread may allocate while it holds a stream, and fork wants the list of streams. So that
      * lock must come before the allocator's, as it does with glibc's malloc. */
     pthread_atfork(_IO_list_lock, _IO_list_unlock, _IO_list_resetlock);
     if (!configured)
         mw_upkeep_start(!limit);
     mw_purger_start();
-    if (!configured || settings_allow_a_cache())
-        mw_thread_cache_start();
 }
