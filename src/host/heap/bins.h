@@ -1,7 +1,36 @@
 /* One cache of small blocks, apart from the question of which thread has it. */
 #pragma once
 
-#include "host/heap/thread_cache.h"
+#include "host/heap/depot.h"
+#include "host/heap/marks.h"
+
+enum { MW_LARGEST_CACHED = 32 << 10 };
+
+/* A stack of the blocks from `floor` up to `top`. Only its thread moves the top; the purger takes
+ * blocks by raising the floor. The bins before MW_FIRST_CLASS have no room, which sends their cases
+ * to the slow path without a test of their own. */
+struct mw_bin {
+    _Atomic(struct mw_cached *) top, floor, limit;
+    uint16_t room;    /* in blocks */
+    uint16_t refill;  /* how many blocks the last one took */
+    uint32_t refills; /* since the bin last overflowed */
+};
+
+/* By size in grains. All zero while there are no caches. */
+extern MW_HIDDEN uint8_t mw_thread_cache_classes[MW_LARGEST_CACHED / MW_MARK_GRAIN + 1];
+extern MW_HIDDEN uint32_t mw_thread_cache_sizes[MW_CACHE_BINS];
+
+MW_INLINE bool mw_bin_put(struct mw_bin *bin, void *block, uint8_t *mark)
+{
+    struct mw_cached *top = atomic_load_explicit(&bin->top, memory_order_relaxed);
+
+    if (MW_UNLIKELY(top >= atomic_load_explicit(&bin->limit, memory_order_relaxed)))
+        return false;
+    *top = (struct mw_cached){block, mark};
+    *mark = MW_UNMARKED;
+    atomic_store_explicit(&bin->top, top + 1, memory_order_release);
+    return true;
+}
 
 /* The functions below are for whoever has set `busy`. */
 struct mw_cache {

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <sys/time.h>
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc,bugprone-signal-handler,cert-sig30-c)
+// NOLINTBEGIN(clang-analyzer-unix.Malloc)
 
 enum { POOL = 64, BURST = 40, MANY = 4096 };
 
@@ -84,6 +84,11 @@ static void a_new_thread_gets_the_cache_of_one_that_ended(void)
     CHECK(false);
 }
 
+static void on_alarm(void (*handler)(int))
+{
+    OK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = handler}, NULL));
+}
+
 static void arm(long microseconds)
 {
     OK(setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, microseconds}}, NULL));
@@ -118,7 +123,7 @@ static void exit_in_a_handler(void)
     for (long trial = 0; trial < 40; trial++) {
         pid_t child = fork();
         if (child == 0) {
-            signal(SIGALRM, exit_now);
+            on_alarm(exit_now);
             for (arm(2000 + 97 * trial);;)
                 keep_jemalloc_busy();
         }
@@ -140,7 +145,7 @@ static void fork_now(int number)
 
 static void fork_in_a_handler(void)
 {
-    signal(SIGALRM, fork_now);
+    on_alarm(fork_now);
     for (arm(500); children < 100;)
         keep_jemalloc_busy();
 }
@@ -168,7 +173,7 @@ static void a_first_malloc_with_no_addresses_left(void)
         join_thread(threads[i]);
 }
 
-// NOLINTEND(clang-analyzer-unix.Malloc,bugprone-signal-handler,cert-sig30-c)
+// NOLINTEND(clang-analyzer-unix.Malloc)
 
 SCENARIOS(SCENARIO(idle_threads_give_their_caches_back),
           SCENARIO(caches_stay_small_where_there_may_be_no_timer),
