@@ -222,6 +222,19 @@ void mw_thread_cache_flush(void)
     unlock_list();
 }
 
+void mw_thread_caches_make_way(size_t grown)
+{
+    enum { GROWTH_BETWEEN_SWEEPS = 4 << 20 };
+    static MW_THREAD_LOCAL size_t growth;
+
+    if ((growth += grown) < GROWTH_BETWEEN_SWEEPS)
+        return;
+    bool is_leap = growth / 2 >= GROWTH_BETWEEN_SWEEPS;
+    growth = 0;
+    mw_upkeep_note_freed(mw_depot_sweep(is_leap ? MW_SWEEP_ALL : MW_SWEEP_UNUSED_SHELVES));
+    mw_upkeep_poll();
+}
+
 /* Has every thread of the process pass a full fence, which spares malloc its own. */
 static bool fence_all_threads(void)
 {

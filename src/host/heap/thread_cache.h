@@ -55,6 +55,9 @@ void mw_thread_cache_free_slowly(void *block, uint8_t *mark);
 /* Gives jemalloc back what this thread, the threads that have ended and the depot hold. */
 void mw_thread_cache_flush(void);
 
+/* The large heap has grown by this much, which the pages of the depot's blocks cannot serve. */
+void mw_thread_caches_make_way(size_t grown);
+
 /* For the purger's thread, about once a second. Gives jemalloc back what has lain idle since the
  * last call, in any thread's cache or in the depot. Returns whether anything may still be cached.
  */

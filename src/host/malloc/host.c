@@ -56,6 +56,12 @@ static void *allocate_large(size_t size, size_t alignment, bool zeroed)
     return block;
 }
 
+static void note_growth(struct mw_large_effect effect)
+{
+    mw_thread_caches_make_way(effect.grown);
+    mw_upkeep_note_large(effect);
+}
+
 static void *try_allocate(size_t size, size_t alignment, bool zeroed)
 {
     /* A signal handler has interrupted jemalloc. */
@@ -168,7 +174,7 @@ static void *resize(void *block, const struct mw_judgement *judgement, size_t si
         struct mw_large_effect effect = {0};
         void *resized =
             size > MW_LARGEST_SLAB_CLASS ? mw_large_resize(block, size, true, &effect) : NULL;
-        mw_upkeep_note_large(effect);
+        note_growth(effect);
         return resized;
     }
     if (judgement->owner == MW_OWNER_JEMALLOC && !mw_thread_cache_class(size) && !is_large(size) &&
