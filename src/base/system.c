@@ -202,6 +202,7 @@ static atomic_uint threads_begun, threads_ended;
 struct errand {
     void *(*run)(void *);
     void *argument;
+    const char *name;
 };
 
 static void *run_counted(void *page)
@@ -210,6 +211,7 @@ static void *run_counted(void *page)
 
     mw_unmap(page, sizeof errand);
     threads_begun++;
+    pthread_setname_np(pthread_self(), errand.name); /* to name another, it would open a file */
     errand.run(errand.argument);
     threads_ended++;
     return NULL;
@@ -241,17 +243,15 @@ bool mw_start_thread(void *(*run)(void *), void *argument, const char *name)
 
     if (!errand)
         return false;
-    *errand = (struct errand){run, argument};
+    *errand = (struct errand){run, argument, name};
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool started = mw_create_thread(&thread, NULL, run_counted, errand) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started) {
-        pthread_setname_np(thread, name);
+    if (started)
         pthread_detach(thread);
-    } else {
+    else
         mw_unmap(errand, sizeof *errand);
-    }
     errno = saved;
     return started;
 }

@@ -20,8 +20,7 @@ extern atomic_bool mw_new_mappings_are_locked;
  */
 void *mw_map_for_program(void *hint, size_t size, int flags);
 
-/* madvise. Older headers lack MADV_FREE. */
-enum { MW_MADV_FREE = 8 };
+/* madvise. */
 bool mw_advise(void *pages, size_t size, int advice);
 
 /* Whether the aligned word at the address can be read. It never faults. */
