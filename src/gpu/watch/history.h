@@ -30,12 +30,13 @@ struct mw_watch {
     atomic_bool in_model, wants_survey;
 
     struct mw_lock lock; /* guards the rest */
-    uint64_t peak, peak_ms;
-    uint64_t first_ms; /* of the first allocation */
 
     /* As of the last allocation that was noted. */
     uint32_t round;
     uint64_t noted_us, launches, level;
+
+    uint64_t peak, peak_ms;
+    uint64_t first_ms; /* of the first allocation */
     struct mw_trend trend;
     struct mw_site_history {
         uint32_t rounds, last_round;
