@@ -41,6 +41,12 @@ void *mw_host_mallocx(size_t size, int flags)
     return block;
 }
 
+static void note_growth(struct mw_large_effect effect)
+{
+    mw_thread_caches_make_way(effect.grown);
+    mw_upkeep_note_large(effect);
+}
+
 static bool is_large(size_t size)
 {
     return size >= MW_SMALLEST_LARGE && !mw_jemalloc_serves_all;
@@ -52,14 +58,8 @@ static void *allocate_large(size_t size, size_t alignment, bool zeroed)
     void *block = mw_large_alloc(size, alignment, zeroed, &effect);
 
     if (effect.grown)
-        mw_upkeep_note_large(effect);
+        note_growth(effect);
     return block;
-}
-
-static void note_growth(struct mw_large_effect effect)
-{
-    mw_thread_caches_make_way(effect.grown);
-    mw_upkeep_note_large(effect);
 }
 
 static void *try_allocate(size_t size, size_t alignment, bool zeroed)
