@@ -4,9 +4,11 @@ import os
 import re
 import statistics
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from time import sleep
 
 from harness import (
     BUILD,
@@ -23,7 +25,7 @@ ONLY_WHEN_NAMED = True
 FEWEST_ROUNDS = 1
 PEERS = ("glibc", "jemalloc", "tcmalloc", "mimalloc")
 CPUS = len(os.sched_getaffinity(0))
-SHORTENED = "larson and xmalloc-test run for 1 s, not 5, and rptest for 100 loops, not 500."
+SHORTENED = "larson and xmalloc-test run for 1 s, not 5. rptest mostly sleeps, so its runs overlap."
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Test:
     # For a test that runs for a fixed time: its count or rate of operations.
     operations: str = ""
     stdin: str = os.devnull
+    sleeps: bool = False
 
 
 LARSON = f"1 8 1000 5000 100 4141 {CPUS}", r"Throughput = +(\d+)"
@@ -52,7 +55,7 @@ TESTS = {
     "mstress": Test(f"mstress {CPUS} 50 25"),
     "mleak": Test("mleak 5"),
     # Its loops are counted, so it does the same work under every allocator.
-    "rptest": Test(f"rptest {CPUS} 0 1 2 100 1000 100 8 16000"),
+    "rptest": Test(f"rptest {CPUS} 0 1 2 500 1000 100 8 16000", sleeps=True),
     "glibc-simple": Test("glibc-simple"),
     "glibc-thread": Test(f"glibc-thread {CPUS}", r"(\d+) iterations"),
 }
@@ -108,6 +111,21 @@ def measure(runner, suite, test, library):
     return seconds, peak / 1024
 
 
+def overlap(contenders, rounds):
+    """For a test that works in short bursts between sleeps of whole seconds. The starts are spread
+    so that one run's bursts fall in the others' sleep."""
+    samples = {name: [] for name in contenders}
+    with ThreadPoolExecutor(len(contenders)) as pool:
+        for _ in range(rounds):
+            runs = {}
+            for name, contender in contenders.items():
+                runs[name] = pool.submit(contender)
+                sleep(1 + 1 / len(contenders))
+            for name, future in runs.items():
+                samples[name].append(future.result())
+    return samples
+
+
 def choose_tests(suite, wanted):
     built = [name for name, test in TESTS.items() if (suite / test.command.split()[0]).is_file()]
     if not built:
@@ -153,7 +171,7 @@ def run(rounds, options):
             allocator: partial(measure, runner, suite, TESTS[name], library)
             for allocator, library in libraries.items()
         }
-        samples = interleave(contenders, rounds)
+        samples = (overlap if TESTS[name].sleeps else interleave)(contenders, rounds)
         time, peak = (
             {
                 allocator: statistics.median(run[at] for run in runs)
