@@ -20,7 +20,7 @@
 #define REINSTALL "install memweir again."
 
 /* jemalloc's size class is far above this, and glibc adds only a few bytes. */
-enum { TRIAL_BYTES = 100000 };
+enum { TRIAL_BYTES = 10000 }; /* small enough for jemalloc to serve */
 
 /* The user's settings stay, but for those that would claim memory, wait, print or write files. */
 static void tame_settings(void)
@@ -89,7 +89,8 @@ static bool probe_preload(struct mw_exam *exam, struct mw_object *library)
 static bool is_rival(const struct mw_object *object, void *library)
 {
     return object->start != ((struct mw_object *)library)->start &&
-           strcmp(object->soname, LIBC_SO) != 0 && mw_object_symbol(object, "malloc");
+           strcmp(object->soname, LIBC_SO) != 0 && strcmp(object->soname, LD_SO) != 0 &&
+           mw_object_symbol(object, "malloc");
 }
 
 /* When memweir stands aside it still has the names, and passes each call on. So the answers must
