@@ -164,8 +164,7 @@ bool mw_object_follows_memweir(const struct mw_object *object)
     return object->position > own_position;
 }
 
-/* The kernel may put any mapping into the gaps between the program's segments, or the loader's. */
-static bool holds(const struct mw_object *object, void *address)
+bool mw_object_maps(const struct mw_object *object, const void *address)
 {
     for (unsigned i = 0; i < object->segment_count && mw_object_holds(object, address); i++) {
         const ElfW(Phdr) *segment = &object->segments[i];
@@ -174,6 +173,11 @@ static bool holds(const struct mw_object *object, void *address)
             return true;
     }
     return false;
+}
+
+static bool holds(const struct mw_object *object, void *address)
+{
+    return mw_object_maps(object, address);
 }
 
 bool mw_object_at(const void *address, struct mw_object *found)

@@ -39,6 +39,10 @@ static inline bool mw_object_holds(const struct mw_object *object, const void *a
     return (uintptr_t)address >= object->start && (uintptr_t)address < object->end;
 }
 
+/* The same, but exact for the program and the loader. The kernel may put any mapping into the gaps
+ * between their segments. */
+bool mw_object_maps(const struct mw_object *object, const void *address);
+
 /* Fills in the soname and the symbol tables, from `bias` and `dynamic` alone. */
 void mw_object_read_tables(struct mw_object *object);
 

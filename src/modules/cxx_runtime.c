@@ -42,7 +42,7 @@ static bool is_the_programs(const struct mw_reference *reference)
         return reference->is_unbound || mw_is_in_initial_object(reference->bound);
     for (const struct mw_object *object = initial; object < initial + initial_count; object++)
         if (reference->is_unbound ? mw_object_definition(object, reference->name, NULL) != NULL
-                                  : mw_object_holds(object, reference->bound))
+                                  : mw_object_maps(object, reference->bound))
             return true;
     return false;
 }

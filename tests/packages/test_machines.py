@@ -21,6 +21,12 @@ NOT_ON_OLD_GLIBC = {"odd_alignments": "glibc 2.17's own memalign never returns"}
 NOT_ON_QEMU = {
     "fork-threads": "qemu fails on a new thread in a forked child",
     "an_address_limit_may_be_set_later": "qemu ignores RLIMIT_AS",
+    "a_steady_loop_stops_faulting": "qemu takes page faults of its own",
+    "small_blocks_go_back_without_a_thread": "qemu has a thread of its own",
+    "a_loop_that_has_ended_gives_its_memory_back": "qemu has a thread of its own",
+    "a_fork_finds_no_idle_pages_and_no_thread": "qemu has a thread of its own",
+    "a_sandbox_sees_only_calls_for_memory": "qemu has no seccomp",
+    "a_scratch_buffer_makes_no_system_call": "qemu has no seccomp",
 }
 
 CRASH_CASES = subprocess.check_output([CRASHES, "--list"], text=True).split()
@@ -115,6 +121,12 @@ def test_a_crash_case_survives(machine, name, case):
     result = machine.crash_case(case)
     assert result.stdout.splitlines()[-1] == "ok"
     assert result.stderr.startswith("memweir: bad") if case in BAD_FREES else not result.stderr
+
+
+def test_a_module_in_the_gap_of_the_old_loader_is_not_taken_for_it(machines):
+    """About one start in five puts the module there."""
+    for _ in range(20):
+        machines(OLD).crash_case("part-in-global")
 
 
 @pytest.mark.parametrize("case", ["locale-table-free", "facet-clash", "double-free-in-loop"])
