@@ -15,7 +15,7 @@ peer_recipe() {
         from_apt "$scratch" "$package" || continue
         cp -L "$scratch"/usr/lib/*/"$library" "$result" && return 0
     done
-    from_conda "$scratch/conda" --no-deps "$specification" &&
+    [ -n "$specification" ] && from_conda "$scratch/conda" --no-deps "$specification" &&
         cp -L "$scratch/conda/lib/${library%.*}" "$result/$library"
 }
 
@@ -36,7 +36,8 @@ jemalloc) peer "$1" libjemalloc.so.2 libjemalloc=5.3.0 libjemalloc2 ;;
 tcmalloc)
     peer "$1" libtcmalloc_minimal.so.4 gperftools=2.10 libtcmalloc-minimal4 libtcmalloc-minimal4t64
     ;;
-mimalloc) peer "$1" libmimalloc.so.2 mimalloc=3.1.5 libmimalloc2.0 ;;
+# conda-forge's mimalloc does not replace malloc.
+mimalloc) peer "$1" libmimalloc.so.2 '' libmimalloc2.0 ;;
 cuda-headers) need_cuda_headers && printf '%s\n' "$cuda_include" ;;
 simulator)
     configure_tests "$root/build/test"
