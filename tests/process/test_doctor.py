@@ -361,8 +361,8 @@ def test_a_library_that_cannot_be_used_is_a_failure(doctor, copy, damage):
         library.write_bytes(good[:20000])
         topic, words = None, "memweir again"
     elif damage == "needy":
-        library.write_bytes(good.replace(b"libm.so.6", b"libM.so.6"))
-        topic, words = "preload", "libM.so.6: cannot open"
+        library.write_bytes(good.replace(b"libc.so.6", b"libC.so.6"))
+        topic, words = "preload", "libC.so.6: cannot open"
     elif damage == "older":
         library_from(copy, library.name, 'const char *memweir_version(void) { return "0.0.1"; }')
         topic, words = "preload", "version 0.0.1"

@@ -5,6 +5,7 @@
 #include "gpu/context/arenas.h"
 
 /* Each part is written by the one file that it names. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one for each GPU
 struct mw_card {
     /* card.c. The first three are set once, before the card is open. */
     int device;

@@ -87,7 +87,7 @@ static bool audit_finds_waste(size_t taken)
 /* Returns whether to purge. */
 static bool note_freed(size_t bytes)
 {
-    size_t idle = small.idle += bytes;
+    size_t idle = atomic_fetch_add(&small.idle, bytes) + bytes;
     bool is_over = idle > small.allowance.base + small.allowance.earned;
 
     small.allowance.regret += is_over ? idle : 0;

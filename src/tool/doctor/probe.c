@@ -35,6 +35,7 @@ static void tame_settings(void)
     }
     for (size_t i = 0; i < MW_COUNT(dropped); i++)
         unsetenv(dropped[i]);
+    mw_config.record = NULL; /* or the launch exports it again */
     /* A reserve may have implied it. */
     if (mw_config.arena == MW_ARENA_PACKED)
         mw_export("MEMWEIR_ARENA", "packed");

@@ -8,6 +8,8 @@
 
 #include "gpu.h"
 
+// NOLINTBEGIN(clang-analyzer-*fork)
+
 static void be_refused(void)
 {
     CUdeviceptr block;
@@ -81,6 +83,8 @@ static void exit_while_the_record_is_written(void)
     }
     exit(1);
 }
+
+// NOLINTEND(clang-analyzer-*fork)
 
 SCENARIOS(SCENARIO(number_reused), SCENARIO(redirected_by_dup2), SCENARIO(redirected_by_freopen),
           SCENARIO(redirected_in_a_vfork_child), SCENARIO(main_thread_leaves),

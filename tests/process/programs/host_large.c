@@ -213,7 +213,9 @@ static void interrupt(int number)
 {
     (void)number;
     // NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): programs do this, and glibc bears it
-    free(filled(realloc(malloc(MiB), 2 * MiB), 64, 1));
+    char *volatile block = realloc(malloc(MiB), 2 * MiB);
+    *block = 1;
+    free(block);
     if (fork() == 0)
         _exit(0);
     // NOLINTEND(bugprone-signal-handler,cert-sig30-c)

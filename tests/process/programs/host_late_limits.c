@@ -8,6 +8,8 @@
 
 #include "check.h"
 
+// NOLINTBEGIN(clang-analyzer-unix.Malloc)
+
 static const struct rlimit limit = {400 * MiB, 400 * MiB};
 
 static void fill_and_empty(void)
@@ -82,6 +84,8 @@ static void lock_all_in_8_mib(void)
     }
     allocate_on_small_threads();
 }
+
+// NOLINTEND(clang-analyzer-unix.Malloc)
 
 SCENARIOS(SCENARIO(map_after_a_limit), SCENARIO(map_under_a_limit),
           SCENARIO(allocate_under_an_unseen_limit), SCENARIO(lock_all_in_8_mib))
