@@ -99,7 +99,8 @@ def on_sim(run, tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def lock_order_is_not_checked_across_signals(request, paths):
+def lock_order_is_not_checked_across_signals(request):
     name = request.node.name
-    if "debug" in paths.build.name and ("in_a_handler" in name or "signal_handler" in name):
+    uses_a_handler = "in_a_handler" in name or "signal_handler" in name
+    if uses_a_handler and request.getfixturevalue("paths").build.name == "debug":
         pytest.skip("the debug check of lock order takes a handler's locks for its thread's")
