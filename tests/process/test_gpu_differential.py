@@ -19,6 +19,8 @@ class Options:
 
 
 PACKED = ("exports", "whole-pages")
+# Over a few hundred allocations, the rate depends on how the threads happen to meet.
+SHORT_RUN = (0.15, 1)
 
 OPTION_SETS = {
     "default": Options(),
@@ -30,9 +32,9 @@ OPTION_SETS = {
         ("--arena=packed", "--free=ordered"), (*PACKED, "free-waits"), (0.5, 1), 4
     ),
     "reserve": Options(("--reserve=64M",), PACKED, (0.5, 1), 8),
-    "reserve with blocks": Options(("--reserve=64M", "--arena=blocks"), thinning=8),
-    "limit": Options(("--limit=100%",), thinning=8),
-    "wait and spill": Options(("--oom-wait=1ms", "--spill=64M"), ("full-card",), thinning=8),
+    "reserve with blocks": Options(("--reserve=64M", "--arena=blocks"), (), SHORT_RUN, 8),
+    "limit": Options(("--limit=100%",), (), SHORT_RUN, 8),
+    "wait and spill": Options(("--oom-wait=1ms", "--spill=64M"), ("full-card",), SHORT_RUN, 8),
     "every control": Options(
         ("--torch=direct", "--reserve=64M", "--limit=100%", "--oom-wait=1ms", "--spill=64M"),
         (*PACKED, "free-waits", "full-card"),
