@@ -151,6 +151,11 @@ void mw_large_heap_note_mapped(size_t mapped)
 
 void mw_large_heap_expire(size_t resident)
 {
+    /* Such pages are used sparsely. Each new block would touch others, until all were resident. */
+    if (resident && heap->idle > 2 * resident) {
+        mw_large_heap_unlearn();
+        mw_large_heap_release(SIZE_MAX);
+    }
     if (resident && heap->has_grown)
         heap->most_resident = resident;
     if (resident) {

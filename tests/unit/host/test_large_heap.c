@@ -217,3 +217,13 @@ Test(large_heap, random_calls_keep_the_data_and_the_invariants)
         cr_assert_null(mw_large_heap_verify(), "step %d", step);
     }
 }
+
+Test(large_heap, pages_that_were_mostly_never_touched_are_not_kept)
+{
+    start(0);
+    step_of_160_mib();
+    step_of_160_mib();
+    cr_assert_eq(mw_large_expire(30 * MW_MIB), 0);
+    step_of_160_mib();
+    cr_assert_leq(mw_large_usage().idle, BASE);
+}
