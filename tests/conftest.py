@@ -96,11 +96,3 @@ def on_sim(run, tmp_path):
         return result
 
     return on_sim
-
-
-@pytest.fixture(autouse=True)
-def lock_order_is_not_checked_across_signals(request):
-    name = request.node.name
-    uses_a_handler = "in_a_handler" in name or "signal_handler" in name
-    if uses_a_handler and request.getfixturevalue("paths").build.name == "debug":
-        pytest.skip("the debug check of lock order takes a handler's locks for its thread's")

@@ -14,6 +14,7 @@ enum mw_lock_rank {
     MW_RANK_WATCH,        /* a GPU's history and failures */
     MW_RANK_TABLES,       /* the registry of contexts, the tally, and physical memory */
     MW_RANK_SPANS_DRIVER, /* the only locks that may be held across a driver call */
+    MW_RANK_ONLY_TRIED,   /* nobody waits for it, so a signal handler may lock on top of it */
     MW_RANKS,
 };
 

@@ -25,7 +25,6 @@ NOT_ON_QEMU = {
     "small_blocks_go_back_without_a_thread": "qemu has a thread of its own",
     "a_loop_that_has_ended_gives_its_memory_back": "qemu has a thread of its own",
     "a_fork_finds_no_idle_pages_and_no_thread": "qemu has a thread of its own",
-    "a_signal_handler_may_allocate_and_fork": "under qemu it sometimes hangs; cause unknown",
     "a_sandbox_sees_only_calls_for_memory": "qemu has no seccomp",
     "a_scratch_buffer_makes_no_system_call": "qemu has no seccomp",
 }

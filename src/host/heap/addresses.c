@@ -12,7 +12,7 @@ enum { SMALLEST_PIECE = 64 << 10, MOST_PIECES = 1 << 14, ARENA_SHIFT = 20 };
 
 MW_THREAD_LOCAL bool mw_addresses_are_draining;
 
-static struct mw_lock lock = {.rank = MW_RANK_SPANS_DRIVER}; /* only ever tried */
+static struct mw_lock lock = {.rank = MW_RANK_ONLY_TRIED};
 static atomic_bool never_retains;
 
 static int control_arena(const char *name, unsigned arena, void *old, size_t size)

@@ -24,9 +24,7 @@ static bool was_filtered; /* at the start */
 static _Atomic(uint64_t) next_try_ms;
 
 /* glibc's own code. It frees a dead thread's TLS under the lock that pthread_create needs. */
-static struct {
-    uintptr_t start, end;
-} glibc[3];
+static struct mw_object glibc[3];
 
 static void set_state(int value)
 {
@@ -62,7 +60,7 @@ static void *run(void *unused)
 static bool is_in_glibc(const void *caller)
 {
     for (size_t i = 0; i < MW_COUNT(glibc); i++)
-        if ((uintptr_t)caller >= glibc[i].start && (uintptr_t)caller < glibc[i].end)
+        if (mw_object_maps(&glibc[i], caller))
             return true;
     return false;
 }
@@ -126,14 +124,9 @@ static void in_child(void)
 void mw_purger_start(void)
 {
     static const char *const names[MW_COUNT(glibc)] = {LIBC_SO, LD_SO, "libpthread.so.0"};
-    struct mw_object object;
 
-    for (size_t i = 0; i < MW_COUNT(names); i++) {
-        if (mw_object_named(names[i], &object)) {
-            glibc[i].start = object.start;
-            glibc[i].end = object.end;
-        }
-    }
+    for (size_t i = 0; i < MW_COUNT(names); i++)
+        mw_object_named(names[i], &glibc[i]);
     was_filtered = mw_proc_number("/proc/self/status", "Seccomp:");
     pthread_atfork(before_fork, NULL, in_child);
 }

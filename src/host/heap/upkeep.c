@@ -18,8 +18,7 @@ enum { PERIOD_MS = 8000, REGRET_WEIGHT = 2 };
 MW_THREAD_LOCAL size_t mw_upkeep_taken, mw_upkeep_freed;
 atomic_bool mw_upkeep_wants_timer, mw_upkeep_has_timer, mw_program_has_threads;
 
-/* Only ever tried, so a signal handler or a forked child never waits for it. */
-static struct mw_lock lock;
+static struct mw_lock lock = {.rank = MW_RANK_ONLY_TRIED};
 
 static struct {
     bool is_managed;

@@ -226,9 +226,9 @@ static void interrupt(int number)
 static void a_signal_handler_may_allocate_and_fork(void)
 {
     signal(SIGALRM, interrupt);
-    while (interruptions < 100) {
+    for (int before = 0; before < 100; before++) {
         OK(setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 200}, NULL));
-        for (int before = interruptions; before == interruptions;)
+        while (interruptions == before)
             scratch(MiB);
     }
 }
