@@ -1,8 +1,8 @@
 src_include = include_directories('.', '../include')
 version_argument = '-DMW_VERSION="@0@"'.format(meson.project_version())
 
-foreach folder : ['base', 'arena', 'record', 'verdict', 'stack', 'journal', 'modules', 'host', 'gpu',
-                  'interpose']
+foreach folder : ['base', 'arena', 'record', 'verdict', 'stack', 'journal', 'tensors', 'modules',
+                  'host', 'gpu', 'interpose']
   subdir(folder)
 endforeach
 
@@ -14,7 +14,7 @@ report_sources = files(
   'tool/report/as_html.c', 'tool/report/as_json.c', 'tool/report/as_perfetto.c',
   'tool/report/as_text.c', 'tool/report/charts.c', 'tool/report/featured.c',
   'tool/report/findings.c', 'tool/report/load.c', 'tool/report/member.c', 'tool/report/ranks.c',
-  'tool/report/runs.c', 'tool/report/words.c',
+  'tool/report/runs.c', 'tool/report/tensors_html.c', 'tool/report/words.c',
 )
 report_sources += custom_target(
   input: ['tool/embed.sh', 'tool/report/page.css'],
@@ -81,7 +81,7 @@ exports = meson.current_source_dir() / 'interpose/exports.map'
 libmemweir = shared_library(
   'memweir',
   base_sources + arena_sources + format_sources + stack_sources + journal_sources,
-  modules_sources + host_sources + gpu_sources + interpose_sources,
+  tensors_sources + modules_sources + host_sources + gpu_sources + interpose_sources,
   image,
   jemalloc,
   include_directories: src_include,

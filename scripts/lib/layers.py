@@ -26,6 +26,7 @@ ALSO_USES: dict[str, list[str]] = {
     "verdict": ["record"],
     "stack": ["record"],
     "journal": ["record", "stack"],
+    "tensors": RECORDING,
     "modules": [],
     "host/heap": ["arena"],
     "host/check": ["arena", *RECORDING],
@@ -35,15 +36,15 @@ ALSO_USES: dict[str, list[str]] = {
     "gpu/context": ["arena"],
     "gpu/card": ["arena"],
     "gpu/cache": ["arena"],
-    "gpu/watch": ["arena", *RECORDING],
-    "gpu/request": ["arena", *RECORDING],
-    "gpu/hooks": ["arena", *RECORDING],
+    "gpu/watch": ["arena", *RECORDING, "tensors"],
+    "gpu/request": ["arena", *RECORDING, "tensors"],
+    "gpu/hooks": ["arena", *RECORDING, "tensors"],
     "interpose": ["arena", *RECORDING, "modules", "host", "gpu"],
     "tool": ["record", "verdict"],
     "install": ["record", "verdict"],
 }
 # Unit tests build these with no toolkit.
-FREE_OF_CUDA = ["base", "arena", *RECORDING]
+FREE_OF_CUDA = ["base", "arena", *RECORDING, "tensors"]
 
 PRODUCTS = ["libmemweir.so", "memweir"]
 OWN_PREFIXES = ("mw_", "memweir_")

@@ -60,26 +60,27 @@ static uint64_t hash_text(uint64_t hash, const char *text)
     return mw_fnv(hash, text, strlen(text) + 1);
 }
 
+static const char job_names[][40] = {
+    "SLURM_CLUSTER_NAME",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_ID",
+    "SLURM_RESTART_COUNT",
+    "PBS_JOBID",
+    "LSB_JOBID",
+    "PMIX_NAMESPACE",
+    "OMPI_MCA_orte_precondition_transports", /* random; Open MPI 4's namespace has 16 bits */
+    "MASTER_ADDR",
+    "MASTER_PORT",
+    "TORCHELASTIC_RUN_ID",
+    "TORCHELASTIC_RESTART_COUNT",
+};
+
 uint64_t mw_job_hash(const char *text)
 {
-    static const char names[][40] = {
-        "SLURM_CLUSTER_NAME",
-        "SLURM_JOB_ID",
-        "SLURM_STEP_ID",
-        "SLURM_RESTART_COUNT",
-        "PBS_JOBID",
-        "LSB_JOBID",
-        "PMIX_NAMESPACE",
-        "OMPI_MCA_orte_precondition_transports", /* random; Open MPI 4's namespace has 16 bits */
-        "MASTER_ADDR",
-        "MASTER_PORT",
-        "TORCHELASTIC_RUN_ID",
-        "TORCHELASTIC_RESTART_COUNT",
-    };
     uint64_t hash = hash_text(MW_FNV_START, text);
 
-    for (size_t i = 0; i < MW_COUNT(names); i++) {
-        const char *value = mw_getenv(names[i]);
+    for (size_t i = 0; i < MW_COUNT(job_names); i++) {
+        const char *value = mw_getenv(job_names[i]);
         hash = hash_text(hash, value ? value : "");
     }
     return hash;
@@ -99,4 +100,62 @@ uint64_t mw_job_age_limit(void)
     uint64_t parent_ms =
         mw_start_ticks((uint64_t)getppid()) * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
     return mw_excess((uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000, parent_ms);
+}
+
+static const char *value_in(const char *environment, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (const char *at = environment; *at; at += strlen(at) + 1)
+        if (strncmp(at, name, length) == 0 && at[length] == '=')
+            return at + length + 1;
+    return "";
+}
+
+/* Both are as the launcher made them, since a script may set more later. */
+static bool are_ranks_of_one_job(const char *ours, const char *theirs, bool are_siblings)
+{
+    static const char ranks[][24] = {"RANK",      "LOCAL_RANK", "OMPI_COMM_WORLD_RANK",
+                                     "PMIX_RANK", "PMI_RANK",   "SLURM_PROCID"};
+    bool is_named = false, differ = false;
+
+    for (size_t i = 0; i < MW_COUNT(job_names); i++) {
+        if (strcmp(value_in(ours, job_names[i]), value_in(theirs, job_names[i])) != 0)
+            return false;
+        is_named |= *value_in(ours, job_names[i]) != '\0';
+    }
+    for (size_t i = 0; i < MW_COUNT(ranks); i++) {
+        const char *own = value_in(ours, ranks[i]), *other = value_in(theirs, ranks[i]);
+        differ |= *own && *other && strcmp(own, other) != 0;
+    }
+    return differ && (is_named || are_siblings);
+}
+
+static bool is_other_rank(uint64_t pid, bool are_siblings)
+{
+    enum { ENVIRONMENT_BYTES = 1 << 20 };
+    char(*environments)[ENVIRONMENT_BYTES] = mw_map(2 * sizeof *environments);
+
+    if (!environments)
+        return false;
+    mw_read_environment(0, environments[0], ENVIRONMENT_BYTES);
+    mw_read_environment(pid, environments[1], ENVIRONMENT_BYTES);
+    bool is_one = are_ranks_of_one_job(environments[0], environments[1], are_siblings);
+    mw_unmap(environments, 2 * sizeof *environments);
+    return is_one;
+}
+
+enum mw_kin mw_kin_of(uint64_t pid)
+{
+    enum { MOST_GENERATIONS = 16 };
+    uint64_t parent = (uint64_t)getppid(), their_parent = mw_parent_of(pid), at = their_parent;
+    /* A shell is another program, and a notebook's server puts each kernel in a group of its own.
+     */
+    bool is_spawned = mw_runs_our_program(parent) && mw_group_of(pid) == (uint64_t)getpgrp();
+
+    if (is_other_rank(pid, their_parent == parent) || (is_spawned && their_parent == parent))
+        return MW_OTHER_RANK;
+    for (int i = 0; i < MOST_GENERATIONS && at > 1 && at != (uint64_t)getpid(); i++)
+        at = mw_parent_of(at);
+    return at == (uint64_t)getpid() || (is_spawned && pid == parent) ? MW_WORKER : MW_STRANGER;
 }

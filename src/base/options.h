@@ -14,6 +14,7 @@ enum { MW_CXX_RUNTIME_AUTO, MW_CXX_RUNTIME_EARLY };
 enum { MW_ARENA_BLOCKS, MW_ARENA_PACKED, MW_ARENA_OFF };
 enum { MW_FREE_WAIT, MW_FREE_ORDERED };
 enum { MW_TORCH_OFF, MW_TORCH_EXPANDABLE, MW_TORCH_DIRECT };
+enum { MW_ON, MW_OFF };
 enum { MW_STACKS_GROWTH, MW_STACKS_ALL, MW_STACKS_OFF };
 
 struct mw_config {
@@ -26,6 +27,7 @@ struct mw_config {
     struct mw_size reserve, limit, spill; /* off if the amount is 0 */
     uint64_t oom_wait_ms;
     int torch;
+    int tensors, reclaim;
     bool stats;
     const char *record; /* NULL if off */
     int stacks;

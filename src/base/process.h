@@ -1,6 +1,7 @@
 /* Facts about a process, from /proc. Pid 0 is this one. Safe on a hook path. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -9,6 +10,16 @@ uint64_t mw_start_ticks(uint64_t pid);
 
 /* The state of its main thread, such as 'R' or 'Z'. 0 if there is no such process. */
 char mw_process_state(uint64_t pid);
+
+uint64_t mw_parent_of(uint64_t pid);
+uint64_t mw_group_of(uint64_t pid);
+
+/* Whether it runs the same file as this process. */
+bool mw_runs_our_program(uint64_t pid);
+
+/* The variables that it started with, each terminated, and then an empty one. Nothing for another
+ * user's process. `text` starts zeroed. */
+void mw_read_environment(uint64_t pid, char *text, size_t capacity);
 
 /* Its short name, or nothing. */
 void mw_read_name(uint64_t pid, char *text, size_t capacity);

@@ -127,10 +127,10 @@ const char *mw_getenv(const char *name)
 {
     size_t length = strlen(name);
     char **entry = environ;
-    static bool libc_started;
+    static atomic_bool libc_started;
 
     if (entry) {
-        libc_started = true;
+        atomic_store_explicit(&libc_started, true, memory_order_relaxed);
     } else if (!libc_started) {
         /* The kernel's start-up block: argc, the arguments, NULL, the environment. */
         long *block = __libc_stack_end;

@@ -4,12 +4,23 @@
 #include <string.h>
 
 #include "base/options.h"
+#include "base/system.h"
 
 static bool is_set(const char *name)
 {
     const char *value = getenv(name);
 
     return value && *value;
+}
+
+bool mw_torch_is_expandable(void)
+{
+    const char *value = mw_getenv("PYTORCH_CUDA_ALLOC_CONF");
+
+    value = value && *value ? value : mw_getenv("PYTORCH_ALLOC_CONF");
+    value = value ? strstr(value, "expandable_segments") : NULL;
+    return value && value[strlen("expandable_segments") +
+                          strspn(value + strlen("expandable_segments"), ": ")] == 'T';
 }
 
 static void turn_on_expandable_segments(void)

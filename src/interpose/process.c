@@ -16,6 +16,7 @@
 #include "base/process.h"
 #include "base/system.h"
 #include "gpu/hooks/gpu.h"
+#include "gpu/hooks/stats.h"
 #include "interpose/aside.h"
 #include "interpose/signals.h"
 #include "interpose/threads.h"

@@ -63,7 +63,7 @@ void mw_own_record_start(void)
     /* A forked child keeps its parent's sites, and none of its history. */
     mw_unlock(&mw_record_lock);
     identify(&record->process);
-    record->device_count = record->holder_count = 0;
+    record->device_count = record->holder_count = record->tensor_holder_count = 0;
     record->failure_count = record->bad_free_count = 0;
     record->host_timeline.count = record->host_timeline.stretch_bits = 0;
 }

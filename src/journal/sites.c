@@ -27,12 +27,15 @@ struct place {
     uint32_t traits;
     uintptr_t thread;                  /* this thread's state, if it has Python frames */
     const struct mw_python_walk *line; /* at the frame to show: this thread's, or another's */
-    const struct mw_frame *lent;       /* the frame to show, from another site */
+    bool is_of_tensor;
+    const struct mw_frame *lent; /* the frame to show, from another site */
 };
 
 /* Hints for threads that run no Python. A state may have been freed. */
 static _Atomic uint32_t last_python_site;
 static _Atomic uintptr_t python_threads[4];
+
+static atomic_bool has_met_torch;
 
 static void remember_thread(uintptr_t thread)
 {
@@ -127,7 +130,8 @@ static uint32_t site_of(struct mw_record *record, const struct place *place)
         key = key_of(place, CALLERS_IN_A_SHORT_KEY);
         number = mw_site_find(key);
     }
-    if (number || count == MW_MOST_SITES || !mw_lock_unless_stuck(&mw_site_table_lock))
+    if (number || count >= (place->is_of_tensor ? MW_MOST_SITES / 4 * 3 : MW_MOST_SITES) ||
+        !mw_lock_unless_stuck(&mw_site_table_lock))
         return number;
     number = mw_site_find(key);
     struct mw_site *site = number ? NULL : mw_site_draft(record);
@@ -210,6 +214,8 @@ uint32_t mw_site_here(void)
     if (!record)
         return 0;
     mw_native_stack(&place.native);
+    if (place.native.has_torch_allocator)
+        has_met_torch = true;
     if (!has_looked || place.native.has_libpython) {
         mw_python_look();
         has_looked = true;
@@ -227,6 +233,28 @@ uint32_t mw_site_here(void)
     if (last_python_site && mw_python_runs())
         return borrowed_site(record, &place);
     return place.native.count ? site_of(record, &place) : 0;
+}
+
+uint32_t mw_site_of_line(const struct mw_python_walk *line)
+{
+    struct place place = {.thread = mw_python_thread(), .line = line, .is_of_tensor = true};
+
+    remember_thread(place.thread);
+    return site_of(mw_own_record(), &place);
+}
+
+uint32_t mw_site_of_backward(void)
+{
+    MW_KEEP_ERRNO;
+
+    return mw_python_runs()
+               ? site_of_backward(mw_own_record(), &(struct place){.is_of_tensor = true})
+               : 0;
+}
+
+bool mw_sites_have_met_torch(void)
+{
+    return has_met_torch;
 }
 
 bool mw_thread_is_in_model(void)

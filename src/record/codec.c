@@ -11,6 +11,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-en
 static const char magic[12] = "memweir rec\n";
 
 enum tag { END, PROCESS, DEVICES, FAILURES, STRINGS, SITES, HOLDERS, BAD_FREES, HOST, TIMELINE };
+enum { TENSOR_HOLDERS = TIMELINE + 1, TENSOR_TIMELINE };
 
 struct heading {
     uint32_t tag, key, item_size, count;
@@ -50,6 +51,13 @@ static struct place place_of(const struct mw_record *record, uint32_t tag, uint3
         if (key < MW_MOST_DEVICES)
             return PLACE(record->timelines[key].samples, record->timelines[key].count);
         break;
+    case TENSOR_HOLDERS:
+        return PLACE(record->tensor_holders, record->tensor_holder_count);
+    case TENSOR_TIMELINE:
+        if (key < MW_MOST_DEVICES)
+            return PLACE(record->tensor_timelines[key].samples,
+                         record->tensor_timelines[key].count);
+        break;
     default:
         break;
     }
@@ -87,8 +95,12 @@ size_t mw_record_encode(const struct mw_record *record, enum mw_extent extent, v
     out = mempcpy(out, &(uint32_t){MW_RECORD_VERSION}, sizeof(uint32_t));
     for (uint32_t tag = PROCESS; tag <= (whole ? HOST : DEVICES); tag++)
         out = encode_section(record, tag, 0, out);
-    for (uint32_t i = 0; whole && i < record->device_count; i++)
+    for (uint32_t i = 0; whole && i < record->device_count; i++) {
         out = encode_section(record, TIMELINE, i, out);
+        out = encode_section(record, TENSOR_TIMELINE, i, out);
+    }
+    if (whole)
+        out = encode_section(record, TENSOR_HOLDERS, 0, out);
     return encode_section(record, END, 0, out) - (char *)bytes;
 }
 
@@ -121,12 +133,21 @@ static void mend_site(const struct mw_record *record, struct mw_site *site)
 
 static void mend_failure(const struct mw_record *record, struct mw_failure *failure)
 {
+    struct mw_tensor_facts *tensors = &failure->tensors;
+    uint64_t *sites[] = {&failure->site,       &failure->growth_site, &failure->graphs.site,
+                         &failure->hoard.site, &tensors->caller,      &tensors->leftover.site,
+                         &tensors->stale.site, &tensors->loaded.site, &tensors->cache.site};
+
     TERMINATE(failure->call);
-    KEEP_BELOW(failure->site, record->site_count);
-    KEEP_BELOW(failure->growth_site, record->site_count);
+    for (size_t i = 0; i < MW_COUNT(sites); i++)
+        KEEP_BELOW(*sites[i], record->site_count);
     KEEP_BELOW(failure->cause, MW_CAUSE_COUNT);
-    for (int i = 0; i < MW_TOP_HOLDERS; i++)
+    KEEP_BELOW(failure->second_cause, MW_CAUSE_COUNT);
+    for (int i = 0; i < MW_TOP_HOLDERS; i++) {
         KEEP_BELOW(failure->holders[i].site, record->site_count);
+        KEEP_BELOW(tensors->holders[i].site, record->site_count);
+        KEEP_BELOW(tensors->holders[i].module, record->string_bytes);
+    }
     for (int i = 0; i < MW_TOP_NEIGHBOURS; i++)
         TERMINATE(failure->neighbours[i].name);
 }
@@ -151,6 +172,10 @@ static void mend(struct mw_record *record)
         mend_failure(record, &record->failures[i]);
     for (uint32_t i = 0; i < record->holder_count; i++)
         KEEP_BELOW(record->holders[i].site, record->site_count);
+    for (uint32_t i = 0; i < record->tensor_holder_count; i++) {
+        KEEP_BELOW(record->tensor_holders[i].site, record->site_count);
+        KEEP_BELOW(record->tensor_holders[i].module, record->string_bytes);
+    }
     for (uint32_t i = 0; i < record->bad_free_count; i++) {
         KEEP_BELOW(record->bad_frees[i].site, record->site_count);
         TERMINATE(record->bad_frees[i].call);

@@ -16,6 +16,10 @@ enum {
     MW_LARGEST_SUMMARY = 8192,
 };
 
+_Static_assert(sizeof(struct mw_process) + MW_MOST_DEVICES * sizeof(struct mw_device) + 128 <=
+                   MW_LARGEST_SUMMARY,
+               "a summary fits its file");
+
 enum mw_extent { MW_WHOLE_RECORD, MW_SUMMARY /* the process and its devices */ };
 
 /* `bytes` has room for the largest of that extent. Returns the length. */

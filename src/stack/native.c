@@ -166,6 +166,7 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *data)
         walk->role = role_of(object->path, object->path_hash);
         stack->has_libpython |= walk->role == LIBPYTHON;
         stack->has_libtorch |= walk->role == LIBTORCH;
+        stack->has_torch_allocator |= walk->role == MW_PYTORCH;
     }
     struct mw_native_frame frame = {object->path, address - object->bias, 0};
     frame.hash = mw_hash_word(object->path_hash, frame.offset);
@@ -209,14 +210,42 @@ const void *__wrap__Unwind_Find_FDE(void *address, void *bases)
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
-void mw_native_stack(struct mw_native_stack *stack)
+static void unwind(_Unwind_Trace_Fn visitor, void *data)
 {
-    struct walk walk = {.stack = stack};
     jmp_buf landing, *outer = way_out;
 
-    *stack = (struct mw_native_stack){0};
     way_out = &landing;
     if (!_setjmp(landing))
-        _Unwind_Backtrace(visit, &walk);
+        _Unwind_Backtrace(visitor, data);
     way_out = outer;
+}
+
+void mw_native_stack(struct mw_native_stack *stack)
+{
+    *stack = (struct mw_native_stack){0};
+    unwind(visit, &(struct walk){.stack = stack});
+}
+
+struct search {
+    const struct mw_code *functions;
+    unsigned count, steps;
+    bool is_found;
+};
+
+static _Unwind_Reason_Code compare(struct _Unwind_Context *context, void *data)
+{
+    struct search *search = data;
+    uintptr_t address = _Unwind_GetIP(context) - 1;
+
+    for (unsigned i = 0; i < search->count; i++)
+        search->is_found |= address - search->functions[i].start < search->functions[i].size;
+    return search->is_found || ++search->steps == MOST_STEPS ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+bool mw_native_is_under(const struct mw_code *functions, unsigned count)
+{
+    struct search search = {.functions = functions, .count = count};
+
+    unwind(compare, &search);
+    return search.is_found;
 }

@@ -20,7 +20,7 @@ struct mw_native_stack {
     unsigned count;
     unsigned first_caller; /* past the driver and the runtimes; may equal `count` */
     enum mw_framework framework;
-    bool has_libpython, has_libtorch;
+    bool has_libpython, has_libtorch, has_torch_allocator;
     struct mw_native_frame {
         const char *path;
         uintptr_t offset; /* within the call instruction */
@@ -29,6 +29,13 @@ struct mw_native_stack {
 };
 
 void mw_native_stack(struct mw_native_stack *stack);
+
+struct mw_code {
+    uintptr_t start, size;
+};
+
+/* Whether one of these functions is on the calling thread's stack. */
+bool mw_native_is_under(const struct mw_code *functions, unsigned count);
 
 /* The framework that this process has loaded and whose pool is on. */
 enum mw_framework mw_loaded_framework(void);

@@ -16,6 +16,7 @@ enum {
     OBJECT_TYPE = 8,
     OBJECT_LENGTH = 16,
     TYPE_BASIC_SIZE = 32,
+    CELL_CONTENT = 16,
     BYTES_DATA = 32,
     STR_STATE = 32,
 };
@@ -29,14 +30,16 @@ static const struct layout {
     uint8_t first_line, file, function, lines;  /* in a code object */
     uint8_t bytecode;                           /* the same; 0 where it is held apart */
     uint8_t ascii_data, wide_data;              /* in a compact str */
+    uint8_t argument_count;                     /* in a code object */
+    uint16_t locals;                            /* in a frame */
 } layouts[] = {
-    {24, -1, 24, 32, 104, 0, 40, 104, 112, 120, 0, 48, 72}, /* 3.8 */
-    {24, -1, 24, 32, 104, 0, 40, 104, 112, 120, 0, 48, 72},
-    {24, -1, 24, 32, 96, 0, 40, 104, 112, 120, 0, 48, 72},
-    {56, 8, 48, 32, 56, 0, 72, 112, 120, 136, 184, 48, 72},
-    {56, 0, 8, 0, 56, 70, 68, 112, 120, 136, 192, 40, 56},
-    {72, -1, 8, 0, 56, 70, 68, 112, 120, 136, 200, 40, 56},
-    {72, -1, 8, 0, 56, 74, 68, 112, 120, 136, 208, 40, 56}, /* 3.14 */
+    {24, -1, 24, 32, 104, 0, 40, 104, 112, 120, 0, 48, 72, 16, 360}, /* 3.8 */
+    {24, -1, 24, 32, 104, 0, 40, 104, 112, 120, 0, 48, 72, 16, 360},
+    {24, -1, 24, 32, 96, 0, 40, 104, 112, 120, 0, 48, 72, 16, 352},
+    {56, 8, 48, 32, 56, 0, 72, 112, 120, 136, 184, 48, 72, 56, 72},
+    {56, 0, 8, 0, 56, 70, 68, 112, 120, 136, 192, 40, 56, 52, 72},
+    {72, -1, 8, 0, 56, 70, 68, 112, 120, 136, 200, 40, 56, 52, 72},
+    {72, -1, 8, 0, 56, 74, 68, 112, 120, 136, 208, 40, 56, 52, 80}, /* 3.14 */
 };
 
 /* Never changed once it is published. */
@@ -46,7 +49,8 @@ struct mw_interpreter {
     bool may_unload;
     int (*is_initialised)(void);
     void *(*this_thread)(void);
-    uintptr_t frame_type, code_type, str_type, bytes_type;
+    uintptr_t frame_type, code_type, str_type, bytes_type, cell_type;
+    struct mw_python_api api;
     uintptr_t bias;
     uint64_t path_hash;
 };
@@ -100,6 +104,9 @@ static bool examine(const struct mw_object *python, struct mw_interpreter *out)
         .code_type = type_named(python, "PyCode_Type"),
         .str_type = type_named(python, "PyUnicode_Type"),
         .bytes_type = type_named(python, "PyBytes_Type"),
+        .cell_type = type_named(python, "PyCell_Type"),
+        .api = {mw_object_symbol(python, "PyDict_Next"), type_named(python, "PyDict_Type"),
+                type_named(python, "_Py_FalseStruct"), minor},
         .may_unload = !mw_object_is_initial(python),
         .bias = python->bias,
         .path_hash = mw_hash_bytes(0, python->path, strlen(python->path)),
@@ -267,6 +274,78 @@ bool mw_python_step(struct mw_python_walk *walk)
     }
     walk->next = 0;
     return false;
+}
+
+static uint64_t place_in(const struct layout *layout, uintptr_t frame)
+{
+    uint64_t instruction = *(const uint32_t *)(frame + layout->instruction);
+
+    return *(const uintptr_t *)(frame + layout->code) ^ instruction << 32;
+}
+
+void mw_python_skim(struct mw_python_skim *skim)
+{
+    struct mw_python_walk walk;
+    unsigned count = 0;
+    uint64_t hash = 0;
+
+    mw_python_begin(&walk, mw_python_thread());
+    if (walk.next && still_runs(&walk)) {
+        const struct layout layout = *walk.interpreter->layout;
+        for (uintptr_t frame = walk.next; frame && count < MW_MOST_SKIMMED;) {
+            skim->frames[count++] = frame;
+            hash = (hash << 7 | hash >> 57) * 5 + place_in(&layout, frame);
+            frame = *(const uintptr_t *)(frame + layout.previous);
+        }
+        skim->innermost = place_in(&layout, walk.next);
+    }
+    skim->count = count;
+    skim->hash = mw_hash_word(0, hash);
+}
+
+uint64_t mw_python_fingerprint(uintptr_t frame)
+{
+    const struct mw_python_walk walk = {.interpreter = found};
+    const struct layout *layout = walk.interpreter->layout;
+    uintptr_t code = word_at(&walk, frame + layout->code) & ~(uintptr_t)TAG_BITS;
+
+    if (!has_type(&walk, code, walk.interpreter->code_type))
+        return 0;
+    /* Generated files and a notebook's cells differ in the ends of their names. */
+    struct mw_python_name file = name_of(&walk, word_at(&walk, code + layout->file), NULL, 0);
+    size_t size = (size_t)file.length * file.width, tail = mw_min(size, 16);
+    uint64_t lines = word_at(&walk, word_at(&walk, code + layout->lines) + OBJECT_LENGTH);
+    return mw_hash_bytes(lines << 32 | (uint32_t)int_at(&walk, code + layout->first_line),
+                         (const char *)file.chars + size - tail, tail);
+}
+
+uintptr_t mw_python_self(uintptr_t frame)
+{
+    const struct mw_python_walk walk = {.interpreter = found};
+    const struct layout *layout = walk.interpreter->layout;
+    uintptr_t code = word_at(&walk, frame + layout->code) & ~(uintptr_t)TAG_BITS;
+
+    if (!has_type(&walk, code, walk.interpreter->code_type) ||
+        int_at(&walk, code + layout->argument_count) < 1)
+        return 0;
+    uintptr_t self = word_at(&walk, frame + layout->locals) & ~(uintptr_t)TAG_BITS;
+    return self && has_type(&walk, self, walk.interpreter->cell_type)
+               ? word_at(&walk, self + CELL_CONTENT)
+               : self;
+}
+
+const struct mw_python_api *mw_python_api(void)
+{
+    return &found->api;
+}
+
+bool mw_python_str_is(uintptr_t object, const char *text)
+{
+    struct mw_python_name name =
+        name_of(&(struct mw_python_walk){.interpreter = found}, object, NULL, 0);
+
+    return name.width == 1 && name.length == strlen(text) &&
+           memcmp(name.chars, text, name.length) == 0;
 }
 
 /* Line tables are decoded here because PyCode_Addr2Line cannot be given another thread's code, and

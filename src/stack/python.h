@@ -50,5 +50,32 @@ void mw_python_begin_other(struct mw_python_walk *walk, uintptr_t thread, int me
 bool mw_python_step(struct mw_python_walk *walk);
 uint32_t mw_python_line(const struct mw_python_walk *walk);
 
+/* This thread's innermost frames in one quick pass, without their names. */
+enum { MW_MOST_SKIMMED = 128 };
+struct mw_python_skim {
+    unsigned count;
+    uint64_t hash;      /* of each frame's code and instruction, by address */
+    uint64_t innermost; /* the same of the first alone */
+    uintptr_t frames[MW_MOST_SKIMMED];
+};
+void mw_python_skim(struct mw_python_skim *skim);
+
+/* A dead code object's address may come back. This tells a skimmed frame's code from that one. */
+uint64_t mw_python_fingerprint(uintptr_t frame);
+
+/* The first argument of one of this thread's frames, or 0 if it cannot be had. */
+uintptr_t mw_python_self(uintptr_t frame);
+
+/* What python_objects.c needs of the interpreter. */
+struct mw_python_api {
+    int (*dict_next)(uintptr_t dict, ptrdiff_t *position, uintptr_t *key, uintptr_t *value);
+    uintptr_t dict_type, false_object;
+    unsigned minor;
+};
+const struct mw_python_api *mw_python_api(void);
+
+/* Whether an object is the str with this ASCII text. */
+bool mw_python_str_is(uintptr_t object, const char *text);
+
 /* Terminated UTF-8. What does not fit is cut from the start, and "..." stands for it. */
 void mw_python_text(struct mw_python_name name, char *text, size_t capacity);

@@ -9,7 +9,7 @@
 static const struct {
     const char *file;
     uint32_t trait;
-    const char *functions[6]; /* none stands for all */
+    const char *functions[6]; /* none stands for all, and one that ends in _ for a prefix */
 } rules[] = {
     {"/torch/nn/modules/module.py", MW_IN_MODEL, {"_call_impl", "_wrapped_call_impl", "__call__"}},
     {"/keras/src/layers/layer.py", MW_IN_MODEL, {"__call__"}},
@@ -21,13 +21,20 @@ static const struct {
     {"/deepspeed/runtime/engine.py", MW_IN_OPTIMIZER, {"_take_model_step"}},
     {"/optax/", MW_IN_OPTIMIZER, {"init_fn", "update_fn"}},
     {"/torch/nn/modules/module.py", MW_IN_LOADING, {"_apply", "to", "cuda", "load_state_dict"}},
-    {"/torch/serialization.py", MW_IN_LOADING, {"load"}},
+    {"/torch/nn/parameter.py", MW_IN_LOADING, {"__deepcopy__", "materialize"}},
+    {"/transformers/core_model_loading.py", MW_IN_LOADING, {0}},
+    {"/accelerate/utils/modeling.py", MW_IN_LOADING, {0}},
+    {"/torch/serialization.py", MW_IN_LOADING | MW_READS_A_FILE, {"load"}},
     {"/torch/jit/_serialization.py", MW_IN_LOADING, {"load"}},
     {"/torch/distributed/checkpoint/state_dict_loader.py", MW_IN_LOADING, {0}},
-    {"/safetensors/", MW_IN_LOADING, {"load", "load_file", "load_model"}},
+    {"/safetensors/", MW_IN_LOADING | MW_READS_A_FILE, {"load", "load_file", "load_model"}},
     {"", MW_IN_LOADING, {"from_pretrained", "load_state_dict", "load_weights"}},
     {"/torch/autograd/", MW_STARTS_BACKWARD, {"_engine_run_backward", "backward", "grad"}},
     {"", MW_IN_CLOSURE, {"closure"}},
+    {"", MW_IN_CONSTRUCTOR, {"__init__"}},
+    {"/transformers/cache_utils.py", MW_IN_KV_CACHE, {0}},
+    {"/torch/optim/", MW_IN_FOREACH, {"_multi_tensor_"}},
+    {"/torch/nn/parallel/distributed.py", MW_IN_DDP, {0}},
 };
 
 static const char *const frameworks[] = {
@@ -44,7 +51,7 @@ static const char *const plumbing[] = {
 };
 
 enum { RANK_BITS = 2, FACT_BITS = RANK_BITS + MW_COUNT(rules) };
-_Static_assert(FACT_BITS <= 24, "the rest of a word must tell files apart");
+_Static_assert(FACT_BITS <= 30, "the rest of a word must tell files apart");
 
 static bool is_framework(const char *package)
 {
@@ -116,10 +123,12 @@ static bool is_among(struct mw_python_name name, const char *const *names)
 
     if (!*names)
         return true;
-    for (; *names && name.width == 1 && name.length; names++)
-        if (**names == *chars && strlen(*names) == name.length &&
-            memcmp(*names, chars, name.length) == 0)
+    for (; *names && name.width == 1 && name.length; names++) {
+        size_t length = **names == *chars ? strlen(*names) : 0;
+        bool is_prefix = length && (*names)[length - 1] == '_' && length < name.length;
+        if ((is_prefix || length == name.length) && memcmp(*names, chars, length) == 0)
             return true;
+    }
     return false;
 }
 

@@ -1,64 +1,118 @@
-/* Picks one diagnosis. Several may hold at once, so the order is that of the most useful remedy. */
-#include <string.h>
+/* Picks the diagnosis. Several causes may fit at once, so the order is that of the most useful
+ * remedy: first what is not this program's doing, then what it wastes, then what it needs. */
+#include "verdict/causes/causes.h"
 
-#include "verdict/verdict.h"
+static bool always(struct mw_case it)
+{
+    (void)it;
+    return true;
+}
+
+#define FUNCTIONS(name) mw_is_##name, mw_explain_##name, mw_cure_##name
+
+static const struct row {
+    enum mw_cause cause;
+    const char *name;
+    bool (*holds)(struct mw_case it);
+    void (*explain)(struct mw_text *text, struct mw_case it);
+    void (*cure)(struct mw_text *text, struct mw_case it);
+    bool (*is_in_doubt)(struct mw_case it); /* then the next row that holds is given too */
+} rows[] = {
+    {MW_CAUSE_DRIVER_START, "driver-start", FUNCTIONS(driver_start), NULL},
+    {MW_CAUSE_PINNED_HOST, "pinned-host", FUNCTIONS(pinned_host), NULL},
+    {MW_CAUSE_TOO_LARGE, "too-large", FUNCTIONS(too_large), NULL},
+    {MW_CAUSE_TORCH_LIMIT, "torch-limit", FUNCTIONS(torch_limit), always},
+    {MW_CAUSE_ONE_CARD, "one-card", FUNCTIONS(one_card), NULL},
+    {MW_CAUSE_OWN_WORKERS, "own-workers", FUNCTIONS(own_workers), mw_others_hold_a_minority},
+    {MW_CAUSE_NEIGHBOUR, "neighbour", FUNCTIONS(neighbour), mw_others_hold_a_minority},
+    {MW_CAUSE_UNKNOWN, "unknown", FUNCTIONS(unknown), NULL},
+    {MW_CAUSE_PREALLOCATION, "preallocation", FUNCTIONS(preallocation), NULL},
+    {MW_CAUSE_GRAPHS, "graphs", FUNCTIONS(graphs), NULL},
+    {MW_CAUSE_IDLE_POOL, "idle-pool", FUNCTIONS(idle_pool), NULL},
+    {MW_CAUSE_LEFTOVERS, "leftovers", FUNCTIONS(leftovers), NULL},
+    {MW_CAUSE_UNCOLLECTED, "uncollected", FUNCTIONS(uncollected), NULL},
+    {MW_CAUSE_CHECKPOINT, "checkpoint", FUNCTIONS(checkpoint), NULL},
+    {MW_CAUSE_KV_CACHE, "kv-cache", FUNCTIONS(kv_cache), NULL},
+    {MW_CAUSE_GROWTH, "growth", FUNCTIONS(growth), NULL},
+    {MW_CAUSE_AUTOGRAD_IN_EVAL, "autograd-in-eval", FUNCTIONS(autograd_in_eval), NULL},
+    {MW_CAUSE_FRAGMENTATION, "fragmentation", FUNCTIONS(fragmentation), mw_fragmentation_is_slight},
+    {MW_CAUSE_LONG_SAMPLE, "long-sample", FUNCTIONS(long_sample), NULL},
+    {MW_CAUSE_OPTIMIZER_STATE, "optimizer-state", FUNCTIONS(optimizer_state), NULL},
+    {MW_CAUSE_WEIGHTS, "weights", FUNCTIONS(weights), NULL},
+    {MW_CAUSE_ACTIVATIONS, "activations", FUNCTIONS(activations), NULL},
+    {MW_CAUSE_SPIKE, "spike", FUNCTIONS(spike), NULL},
+    {MW_CAUSE_FULL, "full", FUNCTIONS(full), NULL},
+};
+_Static_assert(MW_COUNT(rows) == MW_CAUSE_COUNT, "a row for each cause");
+
+static const struct row *row_of(uint64_t cause)
+{
+    const struct row *row = rows;
+
+    while (row->cause != (cause < MW_CAUSE_COUNT ? cause : MW_CAUSE_UNKNOWN))
+        row++;
+    return row;
+}
 
 const char *mw_cause_name(uint64_t cause)
 {
-    static const char names[MW_CAUSE_COUNT][12] = {"unknown", "too-large", "neighbour",
-                                                   "spike",   "growth",    "full"};
-
-    return names[cause < MW_CAUSE_COUNT ? cause : 0];
+    return row_of(cause)->name;
 }
 
-bool mw_is_at_limit(const struct mw_failure *failure)
+/* Not the causes that say only "other processes" again, nor those that fit anything. */
+static bool may_come_second(enum mw_cause cause)
 {
-    uint64_t own = failure->live + failure->pooled + failure->cached + failure->overhead;
-
-    return failure->limit && failure->request &&
-           failure->request + 2 * MW_MIB > mw_excess(failure->limit, own);
+    return cause != MW_CAUSE_NEIGHBOUR && cause != MW_CAUSE_UNKNOWN && cause != MW_CAUSE_SPIKE &&
+           cause != MW_CAUSE_FULL;
 }
 
-static bool is_spike(const struct mw_record *record, const struct mw_failure *failure)
+void mw_diagnose(const struct mw_record *record, struct mw_failure *failure)
 {
-    uint64_t ceiling =
-        mw_is_at_limit(failure) ? failure->limit : mw_excess(failure->total, failure->others);
-    uint64_t room = mw_excess(ceiling, failure->overhead);
+    struct mw_case it = {record, failure, &failure->tensors};
+    const struct row *row = rows;
 
-    /* Weights and optimizer state come as fast as a spike does, but they stay. */
-    return !(record->sites[failure->site].traits & (MW_IN_OPTIMIZER | MW_IN_LOADING)) &&
-           failure->settled >= room / 20 && failure->settled <= room / 4 * 3;
+    while (!row->holds(it))
+        row++;
+    failure->cause = row->cause;
+    failure->second_cause = MW_CAUSE_UNKNOWN;
+    if (!row->is_in_doubt || !row->is_in_doubt(it))
+        return;
+    for (row++; row < rows + MW_COUNT(rows) && !failure->second_cause; row++)
+        if (may_come_second(row->cause) && row->holds(it))
+            failure->second_cause = row->cause;
 }
 
-enum mw_cause mw_cause_of(const struct mw_record *record, const struct mw_failure *failure)
+void mw_add_diagnosis(struct mw_text *text, const struct mw_record *record,
+                      const struct mw_failure *failure)
 {
-    uint64_t total = failure->total, own = failure->live + failure->pooled + failure->cached;
-    uint64_t lacking = mw_excess(failure->request, failure->available);
-    bool others_matter = failure->others >= mw_max(lacking, total / 20);
+    struct mw_case it = {record, failure, &failure->tensors};
 
-    /* With no context, the card could not be asked. A process that holds nothing cannot fill it. */
-    if (!total)
-        return own || !strstr(failure->call, "Ctx") ? MW_CAUSE_UNKNOWN : MW_CAUSE_NEIGHBOUR;
-    if (failure->request > total || (!own && !others_matter && lacking))
-        return MW_CAUSE_TOO_LARGE;
-    if (mw_is_at_limit(failure)) {
-        if (failure->growth >= mw_max(failure->request, failure->limit / 20))
-            return MW_CAUSE_GROWTH;
-        return is_spike(record, failure) ? MW_CAUSE_SPIKE : MW_CAUSE_FULL;
+    row_of(failure->cause)->explain(text, it);
+    if (failure->second_cause) {
+        mw_text_add(text, ". Also, ");
+        row_of(failure->second_cause)->explain(text, it);
     }
-    /* The request seems to fit, so what ran out is not the card's memory. */
-    if (failure->available >= failure->request + mw_max(total / 10, 8 * MW_MIB) &&
-        (failure->request || failure->available >= 2 * MW_GIB))
-        return MW_CAUSE_UNKNOWN;
-    if (others_matter &&
-        failure->others_rise >= mw_max(mw_max(lacking, total / 20), failure->growth))
-        return MW_CAUSE_NEIGHBOUR;
-    if (failure->growth >= mw_max(failure->request, total / 20))
-        return MW_CAUSE_GROWTH;
-    if (others_matter && failure->others >= total / 10)
-        return MW_CAUSE_NEIGHBOUR;
-    /* Most of it is in code, arrays or graphs, which are not counted. */
-    if (failure->overhead > mw_max(own + failure->request, total / 2))
-        return MW_CAUSE_UNKNOWN;
-    return is_spike(record, failure) ? MW_CAUSE_SPIKE : MW_CAUSE_FULL;
+}
+
+void mw_add_next_step(struct mw_text *text, const struct mw_record *record,
+                      const struct mw_failure *failure)
+{
+    struct mw_case it = {record, failure, &failure->tensors};
+
+    row_of(failure->cause)->cure(text, it);
+    if (failure->second_cause) {
+        mw_text_add(text, ". Or ");
+        row_of(failure->second_cause)->cure(text, it);
+    }
+}
+
+void mw_add_verdict(struct mw_text *text, const struct mw_record *record,
+                    const struct mw_failure *failure)
+{
+    struct mw_rows lines = {0};
+
+    mw_add_facts(&lines, record, failure);
+    mw_add_diagnosis(mw_add_row(&lines, "diagnosis"), record, failure);
+    mw_add_next_step(mw_add_row(&lines, "next step"), record, failure);
+    mw_add_lines(text, &lines);
 }

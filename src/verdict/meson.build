@@ -1,3 +1,4 @@
 verdict_sources = files(
-  'advice.c', 'cause.c', 'facts.c', 'trend.c',
+  'cause.c', 'estimates.c', 'facts.c', 'trend.c',
+  'causes/amount.c', 'causes/elsewhere.c', 'causes/kept.c', 'causes/model.c', 'causes/others.c',
 )

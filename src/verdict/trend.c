@@ -4,7 +4,7 @@
 
 #include "base/compiler.h"
 
-enum { FEWEST_RISES = 4, RECENT_MS = 2000 };
+enum { FEWEST_RISES = 4, RECENT_ROUNDS = 2 };
 
 /* Keeps the levels evenly spread, and every jump. */
 static void drop_closest(struct mw_trend *trend)
@@ -20,7 +20,7 @@ static void drop_closest(struct mw_trend *trend)
     memmove(&lows[closest], &lows[closest + 1], (trend->count - closest) * sizeof *lows);
 }
 
-void mw_trend_add(struct mw_trend *trend, uint64_t ms, uint64_t level, uint32_t round)
+void mw_trend_add(struct mw_trend *trend, uint64_t ms, uint64_t level, uint64_t round)
 {
     while (trend->count && trend->lows[trend->count - 1].level >= level)
         trend->count--;
@@ -31,7 +31,7 @@ void mw_trend_add(struct mw_trend *trend, uint64_t ms, uint64_t level, uint32_t 
     trend->lows[trend->count++] = (struct mw_low_point){ms, level, round};
 }
 
-struct mw_growth mw_trend_growth(const struct mw_trend *trend, uint64_t now_ms)
+struct mw_growth mw_trend_growth(const struct mw_trend *trend, uint64_t round)
 {
     struct mw_growth growth = {0};
     uint64_t largest_rise = 0;
@@ -43,9 +43,11 @@ struct mw_growth mw_trend_growth(const struct mw_trend *trend, uint64_t now_ms)
         from--;
         largest_rise = mw_max(largest_rise, from[1].level - from->level);
         if (last - from >= FEWEST_RISES && largest_rise <= (last->level - from->level) / 3)
-            growth = (struct mw_growth){last->level - from->level, last->ms - from->ms};
+            growth = (struct mw_growth){last->level - from->level, last->ms - from->ms,
+                                        last->round - from->round};
     }
-    return now_ms - last->ms <= mw_max(RECENT_MS, growth.ms / 2) ? growth : (struct mw_growth){0};
+    return round - last->round <= mw_max(RECENT_ROUNDS, growth.rounds / 2) ? growth
+                                                                           : (struct mw_growth){0};
 }
 
 uint64_t mw_trend_lowest_since(const struct mw_trend *trend, uint64_t ms)

@@ -8,19 +8,19 @@
 struct mw_trend {
     unsigned count;
     struct mw_low_point {
-        uint64_t ms, level;
-        uint32_t round;
+        uint64_t ms, level, round;
     } lows[64];
 };
 
-/* A round is one turn of the program's loop, or a part of one. Each adds at most one point. */
-void mw_trend_add(struct mw_trend *trend, uint64_t ms, uint64_t level, uint32_t round);
+/* A round is one turn of the program's loop, or a part of one. Each adds at most one point. Their
+ * numbers measure work done, and may skip. Time decides nothing here. */
+void mw_trend_add(struct mw_trend *trend, uint64_t ms, uint64_t level, uint64_t round);
 
-/* The longest even rise that has lasted until about now. Zero if there is none. */
+/* The longest even rise that has lasted until about this round. Zero if there is none. */
 struct mw_growth {
-    uint64_t bytes, ms;
+    uint64_t bytes, ms, rounds;
 };
-struct mw_growth mw_trend_growth(const struct mw_trend *trend, uint64_t now_ms);
+struct mw_growth mw_trend_growth(const struct mw_trend *trend, uint64_t round);
 
 /* UINT64_MAX if no level has been added since then. */
 uint64_t mw_trend_lowest_since(const struct mw_trend *trend, uint64_t ms);

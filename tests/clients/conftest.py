@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MEMWEIR_TEST_BUILD", ROOT / "build/test"))
 STAND_INS = ("libcudart.so.12", "libcublas.so.12", "libcublasLt.so.12")
+SMALL_CARD = {"SIMGPU_MEMORY": "1G", "SIMGPU_CONTEXT_COST": "100M"}
 # A developer's own settings must not decide a test, nor stop Python from caching its bytecode.
 FOREIGN_SETTINGS = ("MEMWEIR", "SIMGPU", "PYTHON", "PYTORCH", "NUMBA", "CUDA", "LD_PRELOAD", "GIT")
 
@@ -54,6 +56,8 @@ class Clients:
             # The launcher puts memweir ahead of them.
             "LD_PRELOAD": ":".join(STAND_INS),
             "PYTHONPATH": str(self.programs),
+            "HF_HUB_OFFLINE": "1",
+            "USE_HUB_KERNELS": "0",
         }
 
     def on_simulated_gpu(self, program, *arguments, memweir, env=None):
@@ -63,6 +67,23 @@ class Clients:
         if isinstance(memweir, bool):
             assert "memweir:" not in result.stderr, "a healthy run prints nothing"
         return json.loads(result.stdout)
+
+    def jobs(self, program, names, folder, *, memweir=True, env=None):
+        """Runs jobs of a program that uses jobs.py, on the simulated GPU. Each result also has the
+        rows of its verdict, by their labels."""
+        env = self.simulated_gpu() | SMALL_CARD | (env or {})
+        results = json.loads(self.python(program, folder, *names, memweir=memweir, env=env).stdout)
+        for result in results.values():
+            said = re.findall(r"^memweir:.*", result["stderr"], re.MULTILINE)
+            result["said"] = "\n".join(said)
+            result |= re.findall(r"^memweir: {3}([a-zA-Z ]+): +(.*)", result["said"], re.MULTILINE)
+        return results
+
+    def line(self, program, marker):
+        """How a verdict names the line of that program that ends in `# line: MARKER`."""
+        lines = (self.programs / program).read_text().splitlines()
+        number = next(n for n, line in enumerate(lines, 1) if line.endswith(f"# line: {marker}"))
+        return f"{program}:{number} in "
 
 
 @pytest.fixture(scope="session")

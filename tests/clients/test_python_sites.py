@@ -52,6 +52,17 @@ def test_the_verdict_names_the_users_line(asked_by, version):
         assert line == expected, way
 
 
+@every_version
+def test_a_tensors_module_and_its_mode_are_read(clients, paths, env, version):
+    program = paths.root / "tests/process/programs/tensor_frames.py"
+    command = [prefix(clients, version) / "bin/python", program]
+    result = clients.run(command, memweir=True, env=env | {"SIMGPU_MEMORY": "1G"}, check=False)
+
+    assert "100.0 MiB parameters, 900.0 MiB activations;" in result.stderr
+    assert "900.0 MiB activations in 18 tensors, most in Layer, from" in result.stderr
+    assert f"put the call at {result.stdout.strip()} under torch.no_grad()" in result.stderr
+
+
 @pytest.mark.parametrize("version", ["3.8", "3.12"])
 def test_a_libpython_that_is_loaded_late_is_found(asked_by, clients, paths, version):
     library = prefix(clients, version) / f"lib/libpython{version}.so.1.0"

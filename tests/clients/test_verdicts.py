@@ -16,31 +16,27 @@ def python_line(marker):
     return f"Python line {SCRIPT}:{number} in "
 
 
-@pytest.fixture(params=["own_cache", "no_cache"])
-def has_cache(request):
-    return request.param == "own_cache"
-
-
 @pytest.fixture
-def torch(clients, has_cache, tmp_path):
-    def torch(*arguments, options=()):
+def torch(clients, tmp_path):
+    def torch(*arguments, has_cache=False):
         env = clients.simulated_gpu() | CARD | {"SIMGPU_CARD": str(tmp_path / "card")}
         if not has_cache:
             env["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
-        return clients.python(SCRIPT, *arguments, memweir=list(options), env=env, check=False)
+        return clients.python(SCRIPT, *arguments, memweir=True, env=env, check=False)
 
     return torch
 
 
 @pytest.fixture
-def verdict(torch, has_cache):
+def verdict(torch):
+    """Without its cache PyTorch reports no tensors. test_causes.py has the verdicts with them."""
+
     def verdict(*arguments):
         result = torch(*arguments)
         assert result.returncode == 1
         assert result.stderr.count("diagnosis:") == 1, result.stderr
         lines = dict(re.findall(r"^memweir: +([^:\n]+): +(.*)", result.stderr, re.MULTILINE))
-        assert ("held by PyTorch" in lines["this process"]) == has_cache
-        assert ("live" in lines["this process"]) != has_cache
+        assert "live" in lines["this process"]
         return lines | {"stdout": result.stdout}
 
     return verdict
@@ -51,7 +47,7 @@ def test_adam_allocates_its_state(verdict):
 
     assert lines["stdout"] == "the forward pass fitted\n"
     assert lines["asked by"].startswith(python_line("adam"))
-    assert re.match("simply full: .* the optimizer's state", lines["diagnosis"])
+    assert lines["diagnosis"] == "the forward pass fitted, but the optimizer's state does not"
 
 
 def test_a_start_up_spike_fails_at_batch_16(verdict):
@@ -83,22 +79,16 @@ def test_one_deep_forward_pass_is_no_leak(verdict):
     assert lines["diagnosis"].startswith("simply full")
 
 
-def test_a_second_process_takes_the_memory(verdict, paths):
-    lines = verdict("neighbour", paths.programs / "gpu_causes", "hold_the_rest")
-
-    assert lines["asked by"].startswith(python_line("neighbour"))
-    assert lines["diagnosis"].startswith("a neighbour took it")
-    assert "gpu_causes (pid " in lines["others"]
-
-
+@pytest.mark.parametrize("has_cache", [True, False])
 def test_a_retry_that_succeeds_prints_nothing(torch, has_cache):
-    result = torch("retry")
+    result = torch("retry", has_cache=has_cache)
 
     assert (result.stdout, result.stderr) == ("2\n" if has_cache else "0\n", "")
 
 
-def test_a_probe_for_smaller_sizes_prints_nothing(torch):
-    result = torch("probe")
+@pytest.mark.parametrize("has_cache", [True, False])
+def test_a_probe_for_smaller_sizes_prints_nothing(torch, has_cache):
+    result = torch("probe", has_cache=has_cache)
 
     assert (result.stdout, result.stderr) == ("64\n", "")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-GROUPS = ("data", "question", "timing", "framework")
+GROUPS = ("data", "question", "timing", "framework", "torch")
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,9 @@ CASES = (
     framework("torch_copies", needs_hardware=False, env=TORCH_UNCACHED),
     framework("torch_training", env=TORCH_UNCACHED),
     framework("torch_graph"),
+    Case("torch", "torch_tensors", "torch_cases.py", 60, hits=False),
+    Case("torch", "torch_verdicts", "torch_cases.py", 90, hits=False),
+    Case("torch", "torch_reclaim", "torch_cases.py", 60, hits=False, fills_card=True),
     framework("cupy_unpooled"),
     framework("jax_unpooled", env={"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}),
 )

@@ -56,3 +56,9 @@ shared_module('site_caller', 'programs/site_caller.c', dependencies: threads)
 executable('site_native', 'programs/site_native.c', dependencies: [sim_dep, libdl])
 executable('report_jobs', 'programs/report_jobs.c', dependencies: [sim_dep, host_test])
 shared_module('doctor_faults', 'programs/doctor_faults.c', dependencies: [sim_dep, libdl])
+
+# Libraries with the names of PyTorch's and JAX's.
+c10 = shared_library('c10', 'programs/small_torch.c', c_args: '-DAS_C10', dependencies: cuda_headers)
+c10_cuda = shared_library('c10_cuda', 'programs/small_torch.c', link_with: c10, dependencies: sim_dep)
+executable('gpu_reclaim', 'programs/gpu_reclaim.c', link_with: [c10_cuda, c10], dependencies: sim_dep)
+shared_module('xla_cuda_plugin', 'programs/xla_cuda_plugin.c', name_prefix: '', dependencies: sim_dep)

@@ -105,7 +105,9 @@ def test_a_broken_record_keeps_its_verdict(memweir, tmp_path, content, words):
 
 
 def test_what_a_later_release_adds_is_passed_over(memweir, tmp_path):
-    later = record(gpus=[gpu() + bytes(range(16))], failures=[failure()], later_fields=bytes(8))
+    later = record(
+        gpus=[gpu() + bytes(256) + bytes(range(16))], failures=[failure()], later_fields=bytes(8)
+    )
     later = later[:-24] + section(77, [b"news"]) + section(0)
     reports = [memweir("report", records.write(tmp_path, each)).stdout for each in (GOOD, later)]
     assert reports[0] == reports[1]

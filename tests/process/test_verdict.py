@@ -79,7 +79,7 @@ def test_a_process_that_lives_on_gets_its_verdict(paths):
     ],
 )
 def test_the_diagnosis(verdict, scenario, diagnosis, options):
-    """These need facts that are gathered as the program runs. test_verdict.c has every cause."""
+    """These need facts that are gathered as the program runs. test_verdict.c has more."""
     assert verdict(scenario, *options)["diagnosis"].startswith(diagnosis)
 
 
@@ -100,7 +100,7 @@ def test_the_figures(verdict):
 def test_growth_names_the_line_that_keeps_the_memory_although_it_hits_the_cache(verdict):
     diagnosis = verdict("growth")["diagnosis"]
 
-    assert re.search(r"iB a second for .* from native code keep_a_result", diagnosis)
+    assert re.search(r"iB, mostly in \d+ allocations from native code keep_a_result", diagnosis)
 
 
 def test_a_hit_gets_a_stack_only_when_asked_for(verdict):

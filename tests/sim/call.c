@@ -1,6 +1,8 @@
 /* What every driver call goes through: the lock, counters, hooks, faults and the driver's life. */
 #include "driver.h"
 
+#include <sys/mman.h>
+
 #include <pthread.h>
 
 enum { MAX_NAMES = 1024, MAX_FAULTS = 32 };
@@ -171,6 +173,10 @@ CUresult cuInit(unsigned flags)
         return CUDA_ERROR_DEINITIALIZED;
     if (!config.device_count)
         return CUDA_ERROR_NO_DEVICE;
+    if (!initialized && config.start_addresses &&
+        mmap(NULL, config.start_addresses, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
+            MAP_FAILED)
+        return CUDA_ERROR_OUT_OF_MEMORY;
     /* Exit handlers registered before this one, and all destructors, find the driver gone. */
     if (!initialized && atexit(begin_exit) != 0)
         return CUDA_ERROR_OUT_OF_MEMORY;

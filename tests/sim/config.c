@@ -148,6 +148,7 @@ void config_read(void)
     config.context_cost = read_size("SIMGPU_CONTEXT_COST", 0);
     config.module_cost = read_size("SIMGPU_MODULE_COST", 0);
     config.graph_cost = read_size("SIMGPU_GRAPH_COST", 0);
+    config.start_addresses = read_size("SIMGPU_START_ADDRESSES", 0);
     config.card_file = setting_copy("SIMGPU_CARD");
     config.report_file = setting_copy("SIMGPU_REPORT");
 

@@ -45,7 +45,7 @@ static inline void *bytes_at(uint64_t address)
 struct config {
     int version, card_count, device_count;
     int cards[MAX_DEVICES]; /* by visible ordinal */
-    uint64_t memory, context_cost, module_cost, graph_cost;
+    uint64_t memory, context_cost, module_cost, graph_cost, start_addresses;
     char *card_file, *report_file;
     bool count_violations, free_waits, free_waits_peers, free_needs_context, reuse_contexts,
         reset_keeps_id, resolver_exports, vmm;

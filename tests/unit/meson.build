@@ -17,7 +17,7 @@ foreach suffix, flags : unit_builds
   under_test = declare_dependency(
     link_with: static_library(
       'under-test' + suffix,
-      base_sources + format_sources + arena_sources + files('rig.c'),
+      base_sources + format_sources + arena_sources + book_sources + files('rig.c'),
       kwargs: common,
     ),
     dependencies: [threads, libdl],
@@ -31,7 +31,7 @@ foreach suffix, flags : unit_builds
   if suffix != '-tsan'
     name = 'units' + suffix
     units = files('test_arena.c', 'test_base.c', 'test_budget.c', 'test_ranges.c')
-    units += files('test_trend.c', 'test_verdict.c', 'criterion_leak.c')
+    units += files('test_tensors.c', 'test_trend.c', 'test_verdict.c', 'criterion_leak.c')
     test(name, executable(name, units, dependencies: [under_test, criterion], kwargs: common),
          timeout: 300)
   endif

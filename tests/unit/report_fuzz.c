@@ -62,6 +62,17 @@ static void fill_sites(struct mw_record *record)
     }
 }
 
+static void fill_tensors(struct mw_record *record, uint32_t slot)
+{
+    record->devices[slot].tensors = (struct mw_tensor_totals){
+        .peak = below(MW_GIB), .at_peak = {below(MW_GIB)}, .batch_permille = below(30000)};
+    record->tensor_holders[record->tensor_holder_count++] =
+        (struct mw_tensor_holder){slot, below(3), below(2), below(MW_CLASSES), 1, below(MW_GIB)};
+    for (uint64_t ms = 0; below(8);)
+        mw_tensor_timeline_add(&record->tensor_timelines[slot],
+                               (struct mw_tensor_sample){ms += below(9000), {1, below(MW_GIB)}});
+}
+
 static void make_up(struct mw_record *record, const struct mw_report *report)
 {
     memset(record, 0, sizeof *record);
@@ -87,6 +98,8 @@ static void make_up(struct mw_record *record, const struct mw_report *report)
         memcpy(record->devices[i].name, hostile, sizeof hostile);
         record->holders[record->holder_count++] = (struct mw_holder){i, below(3), MW_MIB, 1};
         fill_timeline(&record->timelines[i]);
+        if (below(2))
+            fill_tensors(record, i);
     }
     while (record->failure_count < MW_MOST_FAILURES && below(2))
         record->failures[record->failure_count++] = (struct mw_failure){
@@ -98,6 +111,11 @@ static void make_up(struct mw_record *record, const struct mw_report *report)
             .growth_site = below(3),
             .holders = {{0, below(3), MW_MIB, 2}},
             .neighbours = {{1, MW_MIB, "<q"}},
+            .second_cause = below(MW_CAUSE_COUNT),
+            .sight = below(4),
+            .tensors = {.held = {below(MW_GIB)},
+                        .caller = below(3),
+                        .holders = {{below(3), below(2), below(MW_CLASSES), 1, below(MW_GIB)}}},
         };
     record->bad_free_count = below(2);
     record->bad_frees[0] = (struct mw_bad_free){1, below(3), 1, "<q", "<q\033"};

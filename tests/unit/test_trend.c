@@ -19,7 +19,7 @@ Test(trend, a_loop_that_returns_to_its_floor_does_not_grow)
 {
     for (uint64_t second = 0; second < 100; second++)
         step(second, MW_GIB);
-    cr_assert_eq(mw_trend_growth(&trend, 100000).bytes, 0);
+    cr_assert_eq(mw_trend_growth(&trend, round_number).bytes, 0);
 }
 
 Test(trend, a_week_long_leak_keeps_its_rate_and_leaves_out_the_start)
@@ -29,7 +29,8 @@ Test(trend, a_week_long_leak_keeps_its_rate_and_leaves_out_the_start)
     step(0, 0);
     for (uint64_t second = 1; second <= WEEK; second++)
         step(second, 8 * MW_GIB + second * 4 * MW_KIB);
-    struct mw_growth growth = mw_trend_growth(&trend, WEEK * UINT64_C(1000));
+    struct mw_growth growth = mw_trend_growth(&trend, round_number);
+    cr_assert_eq(growth.rounds, WEEK - 1);
     cr_assert_eq(growth.ms, (WEEK - 1) * UINT64_C(1000));
     cr_assert_eq(growth.bytes, (WEEK - 1) * 4 * MW_KIB);
 }
@@ -38,8 +39,8 @@ Test(trend, growth_that_ended_long_ago_is_none)
 {
     for (uint64_t second = 0; second < 20; second++)
         step(second, second * MW_GIB);
-    cr_assert_eq(mw_trend_growth(&trend, 21000).bytes, 19 * MW_GIB);
-    cr_assert_eq(mw_trend_growth(&trend, 60000).bytes, 0);
+    cr_assert_eq(mw_trend_growth(&trend, 21).bytes, 19 * MW_GIB);
+    cr_assert_eq(mw_trend_growth(&trend, 60).bytes, 0);
 }
 
 Test(trend, a_leak_shows_below_an_earlier_spike)
@@ -47,7 +48,7 @@ Test(trend, a_leak_shows_below_an_earlier_spike)
     step(0, 20 * MW_GIB);
     for (uint64_t second = 1; second <= 10; second++)
         step(second, second * MW_GIB);
-    cr_assert_eq(mw_trend_growth(&trend, 10000).bytes, 9 * MW_GIB);
+    cr_assert_eq(mw_trend_growth(&trend, round_number).bytes, 9 * MW_GIB);
 }
 
 Test(timeline, a_week_fits_and_keeps_a_spike_of_one_sample)

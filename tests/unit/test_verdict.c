@@ -27,7 +27,11 @@ TestSuite(verdict, .init = make_record);
 
 /* A card of 16 GiB with nothing free refuses 1 GiB. */
 #define REFUSED .total = GIB(16), .request = GIB(1)
+#define TENSORS(...)                                                      \
+    .pooled = GIB(13), .framework = MW_PYTORCH, .sight = MW_TENSORS_SEEN, \
+    .tensors = {.request = GIB(1), .room = GIB(13), __VA_ARGS__}
 
+/* tests/clients/test_causes.py has a real job for each of the other causes. */
 static const struct {
     struct mw_failure failure;
     const char *cause, *diagnosis, *next_step;
@@ -65,9 +69,26 @@ static const struct {
     {{REFUSED, .live = GIB(16), .growth = GIB(10), .growth_ms = UINT64_C(5) * MINUTE,
       .growth_site = PLAIN},
      "growth",
-     "steady growth of 2.0 GiB a minute for 5 min 0 s, mostly from Python line train.py:1 in step",
-     "find what keeps each step's results; add up a loss with .item(), and store a tensor with "
-     ".detach()"},
+     "steady growth of 10.0 GiB (2.0 GiB a minute for 5 min 0 s), mostly from Python line "
+     "train.py:1 in step",
+     "find what keeps each step's results, and free them or move them to the host"},
+    {{REFUSED, .live = GIB(16), .growth = GIB(10), .growth_ms = 28},
+     "growth",
+     "steady growth of 10.0 GiB",
+     "free what that code allocates, before it allocates again"},
+    {{REFUSED, .others = GIB(3),
+      TENSORS(.held = {GIB(1), 0, 0, GIB(12)}, .of_step = GIB(12), .work = MW_FORWARD)},
+     "neighbour",
+     "a neighbour took it: other processes hold 3.0 GiB. Also, the activations of one forward pass "
+     "do not fit: they had reached 13.0 GiB",
+     "wait for it with --oom-wait=10min, or pick a freer GPU with CUDA_VISIBLE_DEVICES. Or use a "
+     "smaller batch, or lower precision"},
+    {{REFUSED, TENSORS(.held = {GIB(6), GIB(5), 0, GIB(2)}, .of_step = GIB(2), .work = MW_FORWARD,
+                       .circumstances = MW_HAS_FORECAST)},
+     "weights",
+     "the model's 6.0 GiB of weights fit, but not their gradients too",
+     "load the model in lower precision (bfloat16 halves float32), or quantize, offload or shard "
+     "it"},
     {{REFUSED, .live = GIB(15), .overhead = GIB(1)},
      "full",
      "simply full: this process needs at least 17.0 GiB",
@@ -86,33 +107,29 @@ static const struct {
      "simply full: this process needs at least 15.0 GiB",
      "win back what rounding takes with --arena=packed, or use a smaller batch or lower precision"},
     {{REFUSED, .live = GIB(16), .settled = GIB(6), .site = OPTIMIZER},
-     "full",
-     "simply full: this process needs at least 17.0 GiB; the forward pass fitted, but the "
-     "optimizer's state does not",
-     "use an optimizer with less state (8-bit or SGD), or shard it over GPUs"},
+     "optimizer-state",
+     "the forward pass fitted, but the optimizer's state does not",
+     "use an optimizer with less state (SGD or 8-bit), or shard it over GPUs"},
     {{REFUSED, .live = GIB(16), .settled = GIB(6), .site = LOADING},
-     "full",
-     "simply full: this process needs at least 17.0 GiB",
-     "load the model in lower precision, or spread it over GPUs"},
+     "weights",
+     "the model's weights alone do not fit",
+     "load the model in lower precision (bfloat16 halves float32), or quantize, offload or shard "
+     "it"},
 };
 
-Test(verdict, every_cause_has_its_diagnosis_and_next_step)
+Test(verdict, the_figures_decide_the_diagnosis_and_the_next_step)
 {
-    unsigned seen = 0;
-
     for (size_t i = 0; i < MW_COUNT(cases); i++) {
         struct mw_failure failure = cases[i].failure;
         struct mw_text diagnosis = {0}, next_step = {0};
 
-        failure.cause = mw_cause_of(&record, &failure);
-        seen |= 1U << failure.cause;
+        mw_diagnose(&record, &failure);
         mw_add_diagnosis(&diagnosis, &record, &failure);
         mw_add_next_step(&next_step, &record, &failure);
         cr_expect_str_eq(mw_cause_name(failure.cause), cases[i].cause, "row %zu", i);
         cr_expect_str_eq(diagnosis.chars, cases[i].diagnosis, "row %zu: %s", i, diagnosis.chars);
         cr_expect_str_eq(next_step.chars, cases[i].next_step, "row %zu: %s", i, next_step.chars);
     }
-    cr_assert_eq(seen, (1U << MW_CAUSE_COUNT) - 1, "a cause has no row");
 }
 
 Test(verdict, growth_keeps_its_rate_however_slow)
@@ -121,11 +138,11 @@ Test(verdict, growth_keeps_its_rate_however_slow)
         uint64_t bytes, ms;
         const char *words;
     } rates[] = {
-        {MIB(500), WEEK, "steady growth of 3.0 MiB an hour for 168 h 0 min"},
-        {GIB(1), WEEK, "steady growth of 6.1 MiB an hour for 168 h 0 min"},
-        {GIB(15), UINT64_C(15) * SECOND, "steady growth of 1.0 GiB a second for 15.0 s"},
-        {UINT64_C(1) << 60, HOUR, "steady growth of 1.0 EiB an hour for 1 h 0 min"},
-        {1, 0, "steady growth of 1000 B a second for 1 ms"},
+        {MIB(500), WEEK, "steady growth of 500.0 MiB (3.0 MiB an hour for 168 h 0 min)"},
+        {GIB(1), WEEK, "steady growth of 1.0 GiB (6.1 MiB an hour for 168 h 0 min)"},
+        {GIB(15), UINT64_C(15) * SECOND, "steady growth of 15.0 GiB"},
+        {UINT64_C(1) << 60, HOUR, "steady growth of 1.0 EiB (1.0 EiB an hour for 1 h 0 min)"},
+        {1, 0, "steady growth of 1 B"},
     };
 
     for (size_t i = 0; i < MW_COUNT(rates); i++) {

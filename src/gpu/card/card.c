@@ -1,5 +1,6 @@
 #include "gpu/card/card.h"
 
+#include "base/text.h"
 #include "gpu/context/visit.h"
 
 static struct mw_card cards[MW_MOST_DEVICES];
@@ -13,6 +14,22 @@ void mw_card_open(int device, uint64_t capacity, const char *uuid)
     card->uuid = uuid;
     card->ceiling.lock.rank = MW_RANK_SPANS_DRIVER;
     card->is_open = true;
+}
+
+void mw_read_uuid(int device, char text[MW_UUID_BYTES])
+{
+    unsigned char uuid[16];
+    struct mw_text words = {0};
+
+    /* Only the later form tells one MIG instance from another. */
+    if (MW_DRIVER(cuDeviceGetUuid_v2)(uuid, device) == CUDA_SUCCESS ||
+        MW_DRIVER(cuDeviceGetUuid)(uuid, device) == CUDA_SUCCESS) {
+        mw_text_add(&words, "GPU");
+        for (unsigned i = 0; i < sizeof uuid; i++)
+            mw_text_add(&words, "%s%x%x", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
+                        uuid[i] >> 4, uuid[i] & 15U);
+    }
+    mw_copy_text(text, MW_UUID_BYTES, words.chars);
 }
 
 struct mw_card *mw_card_find(int device)

@@ -3,6 +3,7 @@
 
 #include "base/table.h"
 #include "gpu/context/arenas.h"
+#include "gpu/driver/nvml.h"
 
 /* Each part is written by the one file that it names. */
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one for each GPU
@@ -49,6 +50,11 @@ struct mw_card {
         struct mw_table known;
     } pitches;
 
+    struct mw_graphs { /* hooks/graphs.c */
+        _Atomic(uint64_t) count, bytes;
+        _Atomic(uint32_t) site; /* of the latest */
+    } graphs;
+
     atomic_bool uses_pools;    /* pools.c */
     _Atomic(uint64_t) spilled; /* request/spill.c */
 };
@@ -62,6 +68,9 @@ struct mw_request {
 
 /* Call it once for each device, and from one thread at a time. */
 void mw_card_open(int device, uint64_t capacity, const char *uuid);
+
+/* As NVML spells it. Empty if the driver does not say. */
+void mw_read_uuid(int device, char text[MW_UUID_BYTES]);
 
 /* NULL for a device that has not been entered, or cannot be tracked. */
 struct mw_card *mw_card_find(int device);

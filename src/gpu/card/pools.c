@@ -63,7 +63,8 @@ static uint64_t idle_in(void *pool)
     return mw_excess(reserved, used);
 }
 
-uint64_t mw_pools_idle(const struct mw_card *card)
+/* Adds up what the function returns for each of the card's pools. */
+static uint64_t for_each_pool(const struct mw_card *card, uint64_t (*function)(void *pool))
 {
     struct mw_visit visit;
     void *pool = NULL;
@@ -71,12 +72,29 @@ uint64_t mw_pools_idle(const struct mw_card *card)
     if (!card->uses_pools || !mw_visit_device(&visit, card->device))
         return 0;
     MW_DRIVER(cuDeviceGetDefaultMemPool)(&pool, card->device);
-    uint64_t idle = idle_in(pool);
+    uint64_t sum = function(pool);
     queries++;
     for (size_t i = 0; i < MW_COUNT(pools); i++)
         if (pools[i].device == card->device)
-            idle += idle_in(pools[i].handle);
+            sum += function(pools[i].handle);
     queries--;
     mw_visit_end(&visit);
-    return idle;
+    return sum;
+}
+
+uint64_t mw_pools_idle(const struct mw_card *card)
+{
+    return for_each_pool(card, idle_in);
+}
+
+static uint64_t trim(void *pool)
+{
+    uint64_t before = idle_in(pool);
+
+    return before && !MW_DRIVER(cuMemPoolTrimTo)(pool, 0) ? mw_excess(before, idle_in(pool)) : 0;
+}
+
+uint64_t mw_pools_trim(const struct mw_card *card)
+{
+    return for_each_pool(card, trim);
 }

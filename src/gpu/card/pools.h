@@ -12,3 +12,6 @@ void mw_pools_note_use(struct mw_card *card);
 
 /* What they hold and do not use. */
 uint64_t mw_pools_idle(const struct mw_card *card);
+
+/* Has them give that back, as far as its frees are over. Returns how much they gave. */
+uint64_t mw_pools_trim(const struct mw_card *card);

@@ -34,6 +34,22 @@ bool mw_gate_settle(struct mw_context *context, bool may_order)
     return settled;
 }
 
+static atomic_uint errands;
+
+bool mw_gate_begin_errand(void)
+{
+    errands++;
+    if (!(mw_bypass & MW_BYPASS_CAPTURES))
+        return true;
+    errands--;
+    return false;
+}
+
+void mw_gate_end_errand(void)
+{
+    errands--;
+}
+
 static bool is_waiting(const struct mw_context *context)
 {
     for (int slot = 0; slot < MW_ARENA_SLOTS; slot++) {
@@ -47,7 +63,7 @@ static bool is_waiting(const struct mw_context *context)
             (owner->gate.spills_settling ||
              (owner->arenas.packed && mw_packed_is_settling(owner->arenas.packed))))
             return true;
-    return context->gate.quiet;
+    return context->gate.quiet || errands;
 }
 
 void mw_gate_drain(struct mw_context *context)

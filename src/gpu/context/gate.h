@@ -45,6 +45,11 @@ void mw_gate_end_capture(struct mw_context *context);
 void mw_gate_drain(struct mw_context *context);
 void mw_gate_note_captured(struct mw_context *context);
 
+/* These bracket work that waits on every context and must not meet a capture. False if one is open.
+ */
+bool mw_gate_begin_errand(void);
+void mw_gate_end_errand(void);
+
 /* True if the context has no work pending; launches then pause until the end. Never blocks. */
 bool mw_gate_begin_quiet(struct mw_context *context);
 /* The same for a caller that looks at the linked contexts too. */

@@ -128,6 +128,7 @@ typedef CUresult MW_TYPE(cuCtxRecordEvent)(CUcontext context, CUevent event);
 typedef CUresult MW_TYPE(cuCtxWaitEvent)(CUcontext context, CUevent event);
 typedef CUresult MW_TYPE(cuDeviceCanAccessPeer)(int *can, int device, int peer);
 typedef CUresult MW_TYPE(cuDeviceGetAttribute)(int *value, int attribute, int device);
+typedef CUresult MW_TYPE(cuDeviceGetCount)(int *count);
 typedef CUresult MW_TYPE(cuDeviceGetDefaultMemPool)(void **pool, int device);
 typedef CUresult MW_TYPE(cuDeviceGetName)(char *name, int capacity, int device);
 typedef CUresult MW_TYPE(cuDeviceGetUuid)(unsigned char uuid[16], int device);
@@ -154,6 +155,7 @@ typedef CUresult MW_TYPE(cuMemHostGetDevicePointer_v2)(CUdeviceptr *out, void *h
                                                        unsigned flags);
 typedef CUresult MW_TYPE(cuMemRelease)(uint64_t handle);
 typedef CUresult MW_TYPE(cuMemPoolGetAttribute)(void *pool, int attribute, void *value);
+typedef CUresult MW_TYPE(cuMemPoolTrimTo)(void *pool, size_t bytes_to_keep);
 typedef CUresult MW_TYPE(cuStreamGetCtx)(CUstream stream, CUcontext *context);
 typedef CUresult MW_TYPE(cuStreamIsCapturing)(CUstream stream, int *status);
 typedef CUresult MW_TYPE(cuStreamSynchronize)(CUstream stream);

@@ -64,6 +64,15 @@ static void answer(struct mw_nvml_query *query, void *library)
                       function(library, "nvmlDeviceGetComputeRunningProcesses_v2"));
     add_processes(query, card, function(library, "nvmlDeviceGetGraphicsRunningProcesses_v3"),
                   function(library, "nvmlDeviceGetGraphicsRunningProcesses_v2"));
+    for (unsigned i = 0; i < query->count && query->visible_count; i++)
+        query->kin[i] = (uint8_t)mw_kin_of(query->processes[i].pid);
+    /* Even an unused card has some memory set aside for the driver. */
+    for (unsigned i = 0; i < query->visible_count; i++) {
+        struct mw_nvml_memory memory;
+        if (!find(query->visible[i], &card) && !measure(card, &memory) &&
+            memory.used < memory.total / 16)
+            query->idle_devices |= UINT64_C(1) << i;
+    }
 }
 
 static void *run(void *data)
@@ -88,7 +97,7 @@ void mw_nvml_ask(struct mw_nvml_query *query, const char *uuid)
         return;
     query->uuid = uuid;
     query->has_memory = query->has_processes = false;
-    query->count = 0;
+    query->idle_devices = query->count = 0;
     if (!mw_start_thread(run, query, "memweir-nvml"))
         query->asking = false;
 }

@@ -6,7 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MW_MOST_NVML_PROCESSES = 256 };
+#include "base/devices.h"
+#include "base/job.h"
+
+enum { MW_MOST_NVML_PROCESSES = 256, MW_UUID_BYTES = 48 };
 
 /* NVML's own structures, since 11.1. */
 struct mw_nvml_memory {
@@ -26,6 +29,13 @@ struct mw_nvml_query {
     struct mw_nvml_memory memory;
     unsigned count;
     struct mw_nvml_process processes[2 * MW_MOST_NVML_PROCESSES];
+
+    /* For a verdict. If the user has listed the GPUs that this process can use, the thread also
+     * finds which are idle, and what each process is to this one while that is still there. */
+    atomic_uint visible_count;
+    char visible[MW_MOST_DEVICES][MW_UUID_BYTES];
+    uint64_t idle_devices;
+    uint8_t kin[2 * MW_MOST_NVML_PROCESSES]; /* enum mw_kin */
 };
 
 /* Returns at once, and does nothing if the last query is still under way. */

@@ -7,6 +7,7 @@
 #include "gpu/cache/pressure.h"
 #include "gpu/context/gate.h"
 #include "gpu/hooks/runtime.h"
+#include "gpu/hooks/torch.h"
 #include "gpu/watch/failure.h"
 #include "gpu/watch/snapshot.h"
 
@@ -36,6 +37,7 @@ void mw_gpu_finish(int status)
 void mw_gpu_after_dlclose(void)
 {
     mw_runtime_forget_callers();
+    mw_torch_after_dlclose();
     /* The contexts went with the driver, and a new one may reuse their handles. */
     if (mw_driver_forget_unloaded() && mw_first_context())
         mw_stop_tracking();
@@ -69,41 +71,4 @@ void mw_gpu_stop_caching(void)
     }
     if (mw_gpu_stats(MW_EVERY_DEVICE).cached || mw_gpu_stats(MW_PINNED_HOST).cached)
         release_if_all_are_quiet(mw_first_context());
-}
-
-static bool describe(struct mw_text *text, int device)
-{
-    struct mw_arena_stats stats = mw_gpu_stats(device);
-
-    if (!stats.requests)
-        return false;
-    uint64_t permille = stats.hits * 1000 / stats.requests;
-    if (device == MW_PINNED_HOST)
-        mw_text_add(text, "pinned: ");
-    else
-        mw_text_add(text, "GPU %d: ", device);
-    mw_text_add(text, "peak %s live, %s with the cache\n", MW_SIZE(stats.peak_live),
-                MW_SIZE(stats.peak_held));
-    mw_text_add(text, "  %lu allocations, hit rate %lu.%lu%%, %lu driver calls saved\n",
-                stats.requests, permille / 10, permille % 10,
-                stats.hits + mw_excess(stats.frees_cached, stats.evictions));
-    return true;
-}
-
-bool mw_gpu_describe_stats(struct mw_text *text)
-{
-    int last_device = -1;
-    bool any = false;
-
-    if (mw_config.arena == MW_ARENA_OFF)
-        return false;
-    MW_EACH_CONTEXT (context)
-        if (context->device > last_device)
-            last_device = context->device;
-    for (int device = 0; device <= last_device; device++)
-        any |= describe(text, device);
-    any |= describe(text, MW_PINNED_HOST);
-    if (any && mw_why_not_caching)
-        mw_text_add(text, "GPU cache off: %s\n", mw_why_not_caching);
-    return any;
 }

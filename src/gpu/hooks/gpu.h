@@ -1,10 +1,6 @@
 /* What the rest of the library tells the GPU side, and asks of it. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "base/text.h"
-
 void mw_gpu_start(void);
 
 /* Gives any verdict that is owed, and brings the record up to date. Makes no driver call. */
@@ -14,6 +10,3 @@ void mw_gpu_after_dlclose(void);
 
 /* Code is about to be loaded whose driver calls no hook will see. */
 void mw_gpu_stop_caching(void);
-
-/* Adds the lines of --stats. Returns false if this process has allocated nothing through CUDA. */
-bool mw_gpu_describe_stats(struct mw_text *text);

@@ -5,6 +5,7 @@
 #include "gpu/request/call.h"
 #include "gpu/request/enter.h"
 #include "gpu/request/spill.h"
+#include "gpu/watch/failure.h"
 
 enum ending { DESTROY, DETACH, RELEASE, RESET };
 
@@ -83,6 +84,15 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
     MW_DEBUG_WALK(mw_device_verify(context));
     if (gone)
         mw_reserve_balance(context->card);
+}
+
+CUresult mw_on_init(struct mw_call *call)
+{
+    CUresult status = mw_driver_call(call);
+
+    if (status == CUDA_ERROR_OUT_OF_MEMORY && mw_gpu_is_tracked())
+        mw_failure_note_start();
+    return status;
 }
 
 CUresult mw_on_context_end(struct mw_call *call)

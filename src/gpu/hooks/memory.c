@@ -21,7 +21,7 @@ CUresult mw_on_address_reserve(struct mw_call *call)
     do
         status = mw_driver_call(call);
     while (mw_should_retry(&retry, status));
-    return status;
+    return mw_note_outcome(call, status, MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
 }
 
 CUresult mw_on_host_register(struct mw_call *call)

@@ -4,6 +4,7 @@
 #include "gpu/hooks/handlers.h"
 #include "gpu/request/call.h"
 #include "gpu/request/enter.h"
+#include "gpu/request/reclaim.h"
 #include "gpu/watch/history.h"
 
 static CUresult launch(const struct mw_call *call)
@@ -25,11 +26,14 @@ static CUresult launch(const struct mw_call *call)
 CUresult mw_on_kernel_launch(struct mw_call *call)
 {
     struct mw_retry retry = mw_retry_on(MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
+    bool has_reclaimed = false;
     CUresult status;
 
     do
         status = launch(call);
-    while (mw_should_retry(&retry, status));
+    while (mw_should_retry(&retry, status) ||
+           (MW_UNLIKELY(status == CUDA_ERROR_OUT_OF_MEMORY) && !has_reclaimed &&
+            (has_reclaimed = mw_reclaim(MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE))));
     return mw_note_outcome(call, status, MW_CURRENT_DEVICE, MW_UNKNOWN_SIZE);
 }
 

@@ -38,7 +38,7 @@ CUresult mw_device_note_outcome(struct mw_context *context, struct mw_request *r
         mw_end_allocation(request);
     mw_thread_was_refused &= status != CUDA_SUCCESS;
     if (card && status == CUDA_ERROR_OUT_OF_MEMORY) {
-        mw_failure_note(card, size, "cuMemAlloc");
+        mw_failure_note(card, (struct mw_refusal){.call = "cuMemAlloc", .request = size});
     } else if (card && status == CUDA_SUCCESS && (from_driver || mw_context_take_stack(context))) {
         uint32_t site = mw_note_allocation(card, size, from_driver);
         if (!context->arenas.packed ||

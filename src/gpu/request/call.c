@@ -7,10 +7,28 @@
 #include "gpu/request/rescue.h"
 #include "gpu/watch/failure.h"
 
+CUresult mw_note_pinned_outcome(const char *call, CUresult status, uint64_t size)
+{
+    static MW_THREAD_LOCAL bool was_refused;
+
+    if (MW_LIKELY(status != CUDA_ERROR_OUT_OF_MEMORY && !was_refused))
+        return status;
+    struct mw_card *card = mw_enter_card(MW_CURRENT_DEVICE);
+    if ((was_refused = status == CUDA_ERROR_OUT_OF_MEMORY))
+        mw_failure_note(card, (struct mw_refusal){call, size, MW_BY_THE_HOST, 0});
+    else if (card && status == CUDA_SUCCESS)
+        mw_failure_note_success(card, size, 0);
+    return status;
+}
+
 CUresult mw_note_outcome(const struct mw_call *call, CUresult status, int device, uint64_t size)
 {
+    if (MW_UNLIKELY(device == MW_PINNED_HOST))
+        return mw_note_pinned_outcome(mw_entry_points[call->id].base, status, size);
     if (MW_UNLIKELY(status == CUDA_ERROR_OUT_OF_MEMORY))
-        mw_failure_note(mw_enter_card(device), size, mw_entry_points[call->id].base);
+        mw_failure_note(
+            mw_enter_card(device),
+            (struct mw_refusal){.call = mw_entry_points[call->id].base, .request = size});
     return status;
 }
 

@@ -14,6 +14,7 @@ CUresult mw_outside_alloc(const struct mw_call *call, const uint64_t *key, int d
 
 /* Passes on the last `status` of a call. If that is out of memory, a verdict may follow. */
 CUresult mw_note_outcome(const struct mw_call *call, CUresult status, int device, uint64_t size);
+CUresult mw_note_pinned_outcome(const char *call, CUresult status, uint64_t size);
 
 /* After an allocation that is already counted. Returns its call site. Hold no lock. */
 uint32_t mw_note_allocation(struct mw_card *card, uint64_t size, bool from_driver);

@@ -9,23 +9,6 @@
 #include "journal/own.h"
 #include "journal/recorder.h"
 
-static void describe_card(int device, struct mw_device *entry)
-{
-    unsigned char uuid[16];
-    struct mw_text text = {0};
-
-    MW_DRIVER(cuDeviceGetName)(entry->name, sizeof entry->name - 1, device);
-    /* Only the later form tells one MIG instance from another. */
-    if (MW_DRIVER(cuDeviceGetUuid_v2)(uuid, device) != CUDA_SUCCESS &&
-        MW_DRIVER(cuDeviceGetUuid)(uuid, device) != CUDA_SUCCESS)
-        return;
-    mw_text_add(&text, "GPU");
-    for (unsigned i = 0; i < sizeof uuid; i++)
-        mw_text_add(&text, "%s%x%x", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
-                    uuid[i] >> 4, uuid[i] & 15U);
-    mw_copy_text(entry->uuid, sizeof entry->uuid, text.chars);
-}
-
 static MW_COLD struct mw_card *open_card(int device)
 {
     struct mw_record *record = mw_own_record();
@@ -33,7 +16,8 @@ static MW_COLD struct mw_card *open_card(int device)
 
     if (!record || MW_REAL(cuDeviceTotalMem_v2)(&entry.total, device) != CUDA_SUCCESS)
         return NULL;
-    describe_card(device, &entry);
+    MW_DRIVER(cuDeviceGetName)(entry.name, sizeof entry.name - 1, device);
+    mw_read_uuid(device, entry.uuid);
     if (mw_watch_open(record, &entry)) {
         mw_recorder_note_news();
         mw_timer_start();

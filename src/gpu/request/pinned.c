@@ -2,6 +2,7 @@
 
 #include "gpu/cache/pressure.h"
 #include "gpu/cache/upstream.h"
+#include "gpu/request/call.h"
 #include "gpu/request/enter.h"
 #include "gpu/request/spill.h"
 
@@ -34,7 +35,8 @@ static CUresult alloc(void **out, size_t size, unsigned kind)
         else if ((status = mw_arena_alloc(arena, NULL, size, &address)) == CUDA_SUCCESS)
             *out = (void *)address;
     } while (mw_should_retry(&retry, status));
-    return status;
+    return mw_note_pinned_outcome(kind == MW_PLAIN_PINNED ? "cuMemAllocHost" : "cuMemHostAlloc",
+                                  status, size);
 }
 
 CUresult mw_pinned_alloc(void **out, size_t size)

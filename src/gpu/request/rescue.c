@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "gpu/card/limit.h"
 #include "gpu/request/enter.h"
+#include "gpu/request/reclaim.h"
 #include "gpu/watch/history.h"
 #include "journal/own.h"
 #include "journal/sites.h"
@@ -98,6 +99,11 @@ bool mw_rescue_wait(struct mw_rescue *rescue, CUresult status)
 {
     MW_KEEP_ERRNO;
 
+    if (status == CUDA_ERROR_OUT_OF_MEMORY && !rescue->has_reclaimed) {
+        rescue->has_reclaimed = true;
+        if (mw_reclaim(rescue->device, rescue->size))
+            return true;
+    }
     if (!(mw_config.oom_wait_ms || mw_config.spill.amount) || !(rescue->has_begun || begin(rescue)))
         return false;
     struct mw_card *card = mw_card_find(rescue->device);

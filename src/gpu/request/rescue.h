@@ -1,4 +1,5 @@
-/* --oom-wait, and whether the turn of --spill has come. It goes around the loop of pressure.h:
+/* --reclaim, then --oom-wait, and whether the turn of --spill has come. It goes around the loop of
+ * pressure.h:
  *
  *     struct mw_rescue rescue = mw_rescue_on(device, size);
  *     do
@@ -13,7 +14,7 @@ struct mw_rescue {
     int device; /* or MW_CURRENT_DEVICE */
     uint64_t size;
     bool is_helped; /* the caller has had its own chance, if it takes one */
-    bool has_begun, is_waiting;
+    bool has_reclaimed, has_begun, is_waiting;
     unsigned interruptions, puzzles;
     uint64_t began_ms, next_line_ms;
 };
@@ -23,7 +24,7 @@ static inline struct mw_rescue mw_rescue_on(int device, uint64_t size)
     return (struct mw_rescue){.device = device, .size = size};
 }
 
-/* Sleeps a moment and returns true, for as long as waiting may help. */
+/* Returns true after reclaiming, or after a moment's sleep for as long as waiting may help. */
 bool mw_rescue_wait(struct mw_rescue *rescue, CUresult status);
 
 static inline bool mw_should_wait(struct mw_rescue *rescue, CUresult status)

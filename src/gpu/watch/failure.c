@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/message.h"
@@ -37,7 +38,9 @@ static atomic_bool has_thread;
 static pid_t thread_owner;
 static struct mw_nvml_query query; /* the thread's */
 static unsigned told;
-static uint64_t told_ms;
+static uint64_t told_ms, told_site;
+
+MW_THREAD_LOCAL struct mw_refusal mw_thread_refusal;
 
 /* Set by a thread that is ending the process, and cleared by ours when all is told. */
 static _Atomic(enum mw_process_state) ending;
@@ -81,9 +84,12 @@ static bool is_untold(const struct mw_episode *episode)
     return episode->phase == MW_PENDING || episode->phase == MW_SUSPECT;
 }
 
-static bool may_tell(void)
+/* A search for the batch size fails at one line again and again, and may pause in between. */
+static bool may_tell(const struct mw_episode *episode)
 {
-    return told < FREE_VERDICTS || ending || mw_elapsed_ms() >= told_ms + QUIET_MS;
+    bool is_search = told && episode->is_certain && episode->site == told_site;
+
+    return (told < FREE_VERDICTS && !is_search) || ending || mw_elapsed_ms() >= told_ms + QUIET_MS;
 }
 
 static void tell(struct mw_episode *episode)
@@ -97,7 +103,7 @@ static void tell(struct mw_episode *episode)
     struct mw_failure failure = episode->failure;
     mw_unlock(&lock);
     mw_neighbours_apply(&query, &failure);
-    failure.cause = mw_cause_of(record, &failure);
+    mw_diagnose(record, &failure);
 
     mw_lock(&lock);
     bool stands = is_untold(episode);
@@ -107,8 +113,9 @@ static void tell(struct mw_episode *episode)
         store(episode, MW_FINAL, false);
     }
     mw_unlock(&lock);
-    if (stands && may_tell()) {
+    if (stands && may_tell(episode)) {
         told++;
+        told_site = failure.site;
         told_ms = mw_elapsed_ms();
         mw_add_verdict(&text, record, &failure);
         mw_say_always(&text);
@@ -154,9 +161,10 @@ static void advance(struct mw_card *card)
     if (launches_since(card) >= LAUNCHES_OF_A_LIVELY_JOB) {
         go_on(episode, MW_PENDING, MW_SUSPECT);
         mw_recorder_note_news();
-    } else if (age >= GRACE_MS && !is_freeing(card) && may_tell()) {
+    } else if (age >= GRACE_MS && !is_freeing(card) && may_tell(episode)) {
         tell(episode);
-    } else if (age >= ASK_NVML_AFTER_MS && !episode->has_asked && !query.asking) {
+    } else if ((age >= ASK_NVML_AFTER_MS || episode->is_certain) && !episode->has_asked &&
+               !query.asking) {
         episode->has_asked = true;
         mw_nvml_ask(&query, card->uuid);
     }
@@ -254,7 +262,8 @@ static void at_exit(int status, void *unused)
 }
 
 /* Returns whether a thread must be started. */
-static bool enter(struct mw_episode *episode, const struct mw_failure *failure, uint64_t launches)
+static bool enter(struct mw_episode *episode, const struct mw_failure *failure, uint64_t launches,
+                  bool is_certain)
 {
     /* A program that keeps asking has had its answer. */
     bool repeats = episode->phase == MW_TOLD && failure->ms < episode->failure.ms + GRACE_MS;
@@ -269,6 +278,8 @@ static bool enter(struct mw_episode *episode, const struct mw_failure *failure, 
         episode->has_asked = false;
     }
     episode->failure = *failure;
+    episode->site = (uint32_t)failure->site;
+    episode->is_certain = is_certain;
     episode->launches = launches;
     episode->phase = MW_PENDING;
     store(episode, MW_UNDECIDED, is_new);
@@ -277,22 +288,55 @@ static bool enter(struct mw_episode *episode, const struct mw_failure *failure, 
     return !atomic_exchange(&has_thread, true);
 }
 
-void mw_failure_note(struct mw_card *card, uint64_t request, const char *call)
+static struct mw_failure failure_here(struct mw_refusal refusal)
+{
+    struct mw_failure failure = {.request = refusal.request, .refuser = refusal.refuser};
+    struct rlimit limit;
+
+    failure.site = mw_config.stacks == MW_STACKS_OFF ? 0 : mw_site_here();
+    failure.tensors.request = refusal.tensor;
+    mw_copy_text(failure.call, sizeof failure.call, refusal.call);
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        failure.address_limit = limit.rlim_cur;
+    return failure;
+}
+
+void mw_failure_note_start(void)
+{
+    MW_KEEP_ERRNO;
+    static atomic_bool is_told;
+    struct mw_record *record = mw_own_record();
+    struct mw_text text = {0};
+
+    if (!record || atomic_exchange(&is_told, true))
+        return;
+    struct mw_episode episode = {.failure = failure_here((struct mw_refusal){.call = "cuInit"})};
+    episode.failure.ms = mw_elapsed_ms();
+    mw_diagnose(record, &episode.failure);
+    mw_sites_resolve();
+    store(&episode, MW_FINAL, true);
+    mw_add_verdict(&text, record, &episode.failure);
+    mw_say_always(&text);
+    mw_recorder_note_news();
+}
+
+void mw_failure_note(struct mw_card *card, struct mw_refusal refusal)
 {
     MW_KEEP_ERRNO;
     static atomic_bool has_exit_handler;
-    struct mw_failure failure = {.request = request};
 
     if (!card)
         return;
-    failure.site = mw_config.stacks == MW_STACKS_OFF ? 0 : mw_site_here();
-    mw_copy_text(failure.call, sizeof failure.call, call);
+    if (refusal.refuser == MW_BY_THE_CARD && !refusal.tensor)
+        mw_thread_refusal = refusal;
+    struct mw_failure failure = failure_here(refusal);
+    mw_neighbours_prepare(&query);
     mw_snapshot_failure(card, &failure);
     mw_watch_requests(card, REQUESTS_TO_WATCH);
     uint64_t launches = mw_card_usage(card).launches;
 
     mw_lock(&lock);
-    bool needs_thread = enter(&mw_watch_of(card)->episode, &failure, launches);
+    bool needs_thread = enter(&mw_watch_of(card)->episode, &failure, launches, refusal.tensor);
     mw_unlock(&lock);
     if (!atomic_exchange(&has_exit_handler, true))
         (void)on_exit(at_exit, NULL);

@@ -4,8 +4,21 @@
 
 #include "gpu/watch/history.h"
 
-/* After memweir has done all that it can. `request` is 0 if the call names no size. */
-MW_COLD void mw_failure_note(struct mw_card *card, uint64_t request, const char *call);
+struct mw_refusal {
+    const char *call;
+    uint64_t request; /* 0 if the call names no size */
+    enum mw_refuser refuser;
+    uint64_t tensor; /* its size, if PyTorch is about to throw */
+};
+
+/* After memweir has done all that it can. */
+MW_COLD void mw_failure_note(struct mw_card *card, struct mw_refusal refusal);
+
+/* This thread's last one by the card. Whoever has a use for it clears it. */
+extern MW_HIDDEN MW_THREAD_LOCAL struct mw_refusal mw_thread_refusal;
+
+/* cuInit has run out of memory. No retry can succeed, so it is told at once, and only once. */
+MW_COLD void mw_failure_note_start(void);
 
 void mw_failure_note_success(struct mw_card *card, uint64_t size, uint32_t site);
 bool mw_failure_is_open(const struct mw_card *card);

@@ -11,8 +11,11 @@
  * each new peak that needs the driver pays for a few stacks on hits. */
 enum { STACKS_FOR_A_PEAK = 32 };
 
-/* Longer than the driver takes for an allocation. */
-enum { PAUSE_MICROSECONDS = 5000 };
+/* A line that has allocated this often is in a loop, even if nothing else happens there. */
+enum { ALLOCATIONS_OF_A_LOOP = 16 };
+
+/* A level that has stood this long was no passing one. */
+enum { PAUSE_MS = 1000 };
 
 struct mw_watch mw_watches[MW_MOST_DEVICES];
 
@@ -41,7 +44,7 @@ void mw_watch_requests(const struct mw_card *card, unsigned count)
 
 /* A forward pass climbs layer by layer, just as a leak does step by step. So it is one round until
  * the thread is seen outside the model, and so are the other long calls of a framework. */
-static bool begins_round(const struct mw_watch *watch, uint32_t traits,
+static bool begins_round(const struct mw_watch *watch, uint32_t site, uint32_t traits,
                          const struct mw_usage *usage, uint64_t level_before)
 {
     if (traits & (MW_IN_OPTIMIZER | MW_IN_LOADING | MW_BORROWED))
@@ -49,7 +52,8 @@ static bool begins_round(const struct mw_watch *watch, uint32_t traits,
     if (traits & MW_IN_MODEL)
         return !watch->in_model;
     return usage->launches != watch->launches || level_before < watch->level ||
-           mw_microseconds() - watch->noted_us >= PAUSE_MICROSECONDS;
+           watch->sites[site].allocations >= ALLOCATIONS_OF_A_LOOP ||
+           mw_elapsed_ms() - watch->noted_ms >= PAUSE_MS;
 }
 
 static void note_history(struct mw_watch *watch, const struct mw_usage *usage, uint64_t size,
@@ -61,16 +65,20 @@ static void note_history(struct mw_watch *watch, const struct mw_usage *usage, u
 
     if (!watch->round)
         watch->first_ms = now;
-    watch->round += !watch->round || begins_round(watch, traits, usage, before);
+    if (!watch->round || begins_round(watch, site, traits, usage, before)) {
+        watch->round += mw_max(mw_excess(mw_work_of(usage), watch->work), 1);
+        watch->work = mw_work_of(usage);
+    }
     watch->in_model = (traits & (MW_IN_MODEL | MW_BORROWED)) == MW_IN_MODEL;
     mw_trend_add(&watch->trend, now, before, watch->round);
     if (!history->rounds)
         history->first_ms = now;
     history->rounds += history->last_round != watch->round;
     history->last_round = watch->round;
+    history->allocations++;
     watch->launches = usage->launches;
     watch->level = usage->live;
-    watch->noted_us = mw_microseconds();
+    watch->noted_ms = now;
 }
 
 static void publish(struct mw_card *card, const struct mw_usage *usage)
@@ -136,7 +144,7 @@ void mw_watch_note_launch(struct mw_card *card)
     /* On the program's own thread, where the context cannot be ending. */
     if (watch->wants_survey && !(mw_bypass & MW_BYPASS_CAPTURES) &&
         atomic_exchange(&watch->wants_survey, false)) {
-        if (mw_config.record)
+        if (mw_config.record || mw_config.stats)
             mw_card_survey(card, &(size_t){0});
         mw_limit_measure(card);
         mw_reserve_balance(card);

@@ -15,7 +15,9 @@ enum mw_phase {
 /* Failures in a row on one GPU. */
 struct mw_episode {
     _Atomic(enum mw_phase) phase;
-    atomic_bool has_asked; /* failure.c's thread reads these without the lock */
+    atomic_bool has_asked;  /* failure.c's thread reads these without the lock */
+    atomic_bool is_certain; /* PyTorch has thrown, and will not retry by itself */
+    _Atomic(uint32_t) site;
     _Atomic(uint64_t) began_ms, launches;
     struct mw_failure failure; /* the latest */
     uint64_t stored_ms;        /* names its copy in the record */
@@ -32,15 +34,13 @@ struct mw_watch {
     struct mw_lock lock; /* guards the rest */
 
     /* As of the last allocation that was noted. */
-    uint32_t round;
-    uint64_t noted_us, launches, level;
+    uint64_t round, work, launches, level, noted_ms;
 
     uint64_t peak, peak_ms;
     uint64_t first_ms; /* of the first allocation */
     struct mw_trend trend;
     struct mw_site_history {
-        uint32_t rounds, last_round;
-        uint64_t first_ms;
+        uint64_t rounds, allocations, last_round, first_ms;
     } sites[MW_MOST_SITES];
 };
 
@@ -49,6 +49,12 @@ extern MW_HIDDEN struct mw_watch mw_watches[MW_MOST_DEVICES];
 static inline struct mw_watch *mw_watch_of(const struct mw_card *card)
 {
     return &mw_watches[card->device];
+}
+
+/* Calls so far, by which rounds are numbered. */
+static inline uint64_t mw_work_of(const struct mw_usage *usage)
+{
+    return usage->requests + usage->launches;
 }
 
 /* Gives the GPU its place in the record, and only then opens its card. False if it was open. */

@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "base/options.h"
+#include "base/torch.h"
 #include "gpu/card/limit.h"
 #include "gpu/card/outside.h"
 #include "gpu/card/pools.h"
 #include "gpu/card/reserve.h"
+#include "gpu/watch/tensors.h"
 #include "journal/own.h"
 #include "journal/symbols.h"
 #include "stack/native.h"
@@ -78,9 +80,10 @@ static uint32_t pick_largest(struct mw_holder *largest, uint32_t capacity)
     return count;
 }
 
-static void split_live(const struct mw_record *record, struct mw_failure *failure)
+/* Returns PyTorch's part. */
+static uint64_t split_live(const struct mw_record *record, struct mw_failure *failure)
 {
-    uint64_t largest = 0;
+    uint64_t largest = 0, torch = 0;
 
     for (uint32_t site = 0; site < MW_MOST_SITES; site++) {
         uint64_t bytes = tally[site].bytes;
@@ -92,12 +95,31 @@ static void split_live(const struct mw_record *record, struct mw_failure *failur
             largest = bytes;
             failure->framework = framework;
         }
+        torch += framework == MW_PYTORCH ? bytes : 0;
     }
+    return torch;
 }
 
-static void find_growth(const struct mw_watch *watch, struct mw_failure *failure)
+/* JAX and TensorFlow take most of the card in one piece as they start. */
+static void find_hoard(const struct mw_record *record, struct mw_failure *failure)
 {
-    struct mw_growth growth = mw_trend_growth(&watch->trend, failure->ms);
+    uint32_t asker = record->sites[failure->site].framework;
+
+    for (uint32_t site = 1; site < MW_MOST_SITES; site++) {
+        failure->holder_count += tally[site].bytes > 0;
+        if (tally[site].bytes <= failure->hoard.bytes || tally[site].blocks > 2)
+            continue;
+        uint32_t framework = record->sites[site].framework;
+        if (framework > MW_PYTORCH && framework != asker)
+            failure->hoard = (struct mw_share){tally[site].bytes, site};
+    }
+    failure->holder_count += tally[0].bytes > 0;
+}
+
+static void find_growth(const struct mw_watch *watch, uint64_t work, struct mw_failure *failure)
+{
+    struct mw_growth growth =
+        mw_trend_growth(&watch->trend, watch->round + mw_excess(work, watch->work));
     uint64_t in_loops = 0, largest = 0;
 
     for (uint32_t site = 0; site < MW_MOST_SITES; site++) {
@@ -113,6 +135,7 @@ static void find_growth(const struct mw_watch *watch, struct mw_failure *failure
     if (in_loops >= growth.bytes / 2) {
         failure->growth = growth.bytes;
         failure->growth_ms = growth.ms;
+        failure->growth_blocks = tally[failure->growth_site].blocks;
     }
 }
 
@@ -136,7 +159,9 @@ static void note_settings(struct mw_card *card, struct mw_failure *failure)
     failure->reserve = mw_reserve_of(card);
     failure->spilled = card->spilled;
     failure->controls = (mw_config.arena == MW_ARENA_PACKED ? MW_USES_PACKED : 0) |
-                        (mw_config.oom_wait_ms ? MW_USES_WAIT : 0);
+                        (mw_config.oom_wait_ms ? MW_USES_WAIT : 0) |
+                        (mw_torch_is_expandable() ? MW_USES_EXPANDABLE : 0) |
+                        (mw_config.reclaim == MW_OFF ? MW_RECLAIM_IS_OFF : 0);
 }
 
 void mw_snapshot_failure(struct mw_card *card, struct mw_failure *failure)
@@ -153,26 +178,33 @@ void mw_snapshot_failure(struct mw_card *card, struct mw_failure *failure)
         failure->total = card->capacity;
         failure->available = available;
     }
-    failure->cached = mw_card_usage(card).cached + mw_pools_idle(card) + mw_card_stock(card);
+    struct mw_usage usage = mw_card_usage(card);
+    failure->pool_idle = mw_pools_idle(card);
+    failure->cached = usage.cached + failure->pool_idle + mw_card_stock(card);
     mw_snapshot_record(false);
 
     mw_lock(&tally_lock);
     tally_for_a_refusal(card, failure->ms);
     pick_largest(failure->holders, MW_TOP_HOLDERS);
-    split_live(record, failure);
+    uint64_t held_by_torch = split_live(record, failure);
+    find_hoard(record, failure);
     uint64_t rest = mw_excess(failure->total, failure->available + failure->live + failure->pooled +
                                                   failure->cached);
     mw_lock(&watch->lock);
     failure->peak = watch->peak;
     failure->peak_ms = watch->peak_ms;
-    failure->overhead = mw_min(rest, mw_max(card->ceiling.overhead, mw_card_usual_overhead(card)));
+    failure->graph_count = card->graphs.count;
+    failure->graphs = (struct mw_share){mw_min(card->graphs.bytes, rest), card->graphs.site};
+    failure->overhead = mw_min(
+        rest, mw_max(card->ceiling.overhead, mw_card_usual_overhead(card) + failure->graphs.bytes));
     failure->others = rest - failure->overhead;
-    failure->others_rise = mw_excess(rest, card->first_uncounted);
+    failure->others_rise = mw_excess(rest, card->first_uncounted + failure->graphs.bytes);
     failure->settled = settled_level(watch, failure);
-    find_growth(watch, failure);
+    find_growth(watch, mw_work_of(&usage), failure);
     mw_unlock(&watch->lock);
     mw_unlock(&tally_lock);
-    failure->cause = mw_cause_of(record, failure);
+    mw_tensors_describe_failure(card, held_by_torch, failure);
+    mw_diagnose(record, failure);
 }
 
 static void list_holders(struct mw_record *record)
@@ -206,6 +238,7 @@ void mw_snapshot_record(bool holders)
         __atomic_store_n(&record->process.framework, found, __ATOMIC_RELAXED);
     MW_EACH_CARD (card)
         mw_watch_publish(card);
+    mw_tensors_publish(holders);
     if (holders)
         list_holders(record);
 }

@@ -38,8 +38,8 @@ static void *run(void *unused)
             continue;
         expire_all();
         MW_EACH_CARD (card)
-            mw_watch_of(card)->wants_survey =
-                mw_config.record || mw_config.limit.amount || mw_config.reserve.amount;
+            mw_watch_of(card)->wants_survey = mw_config.record || mw_config.stats ||
+                                              mw_config.limit.amount || mw_config.reserve.amount;
     }
     return unused;
 }

@@ -2,6 +2,7 @@
 #include "tool/common.h"
 #include "tool/escape.h"
 #include "tool/report/charts.h"
+#include "tool/report/tensors_html.h"
 #include "tool/report/words.h"
 
 enum { SHOWN_HOLDERS = 10, OPEN_FINDINGS = 3 };
@@ -140,8 +141,11 @@ static void put_member(FILE *out, const struct mw_report *report, size_t index, 
     put_text(out, "<small>", &text, "</small></summary>\n");
     fprintf(out, "<p class=\"command\" id=\"p%zu\">", index);
     put(out, "", member->process.command, "</p>\n");
-    for (uint32_t slot = 0; slot < record->device_count; slot++)
+    for (uint32_t slot = 0; slot < record->device_count; slot++) {
+        mw_put_tensor_chart(out, member, record, slot);
+        mw_put_tensor_peak(out, record, &record->devices[slot]);
         mw_put_gpu_chart(out, member, record, slot);
+    }
     mw_put_host_chart(out, member, record);
     for (uint32_t slot = 0; slot < record->device_count; slot++)
         put_device_holders(out, member, record, record->devices[slot].ordinal);

@@ -45,8 +45,62 @@ static void put_holder(struct writer *writer, const struct mw_holder *holder)
     mw_json_close(&writer->json, '}');
 }
 
+static void put_classes(struct mw_json *json, const char *key, const uint64_t held[MW_CLASSES])
+{
+    mw_json_open(json, key, '{');
+    for (uint64_t i = 0; i < MW_CLASSES; i++)
+        mw_json_number(json, mw_class_name(i), held[i]);
+    mw_json_close(json, '}');
+}
+
+static void open_tensor_holder(struct writer *writer, const struct mw_record *record, uint32_t site,
+                               uint32_t module, uint32_t tensor_class)
+{
+    mw_json_open(&writer->json, NULL, '{');
+    put_site_number(writer, "site", site);
+    mw_json_string(&writer->json, "module", module ? record->strings + module : NULL);
+    mw_json_string(&writer->json, "class", mw_class_name(tensor_class));
+}
+
+static void put_tensors(struct writer *writer, const struct mw_record *record, uint32_t slot)
+{
+    struct mw_json *json = &writer->json;
+    const struct mw_tensor_totals *totals = &record->devices[slot].tensors;
+    const struct mw_tensor_timeline *timeline = &record->tensor_timelines[slot];
+
+    if (!totals->peak) {
+        mw_json_string(json, "tensors", NULL);
+        return;
+    }
+    mw_json_open(json, "tensors", '{');
+    mw_json_number(json, "peak", totals->peak);
+    mw_json_number(json, "peak_ms", totals->peak_ms);
+    put_classes(json, "held_at_peak", totals->at_peak);
+    put_classes(json, "held", totals->now);
+    mw_json_number_if(json, "batch_permille", totals->batch_permille, totals->batch_permille);
+    mw_json_open(json, "holders", '[');
+    for (uint32_t i = 0; i < record->tensor_holder_count; i++) {
+        const struct mw_tensor_holder *holder = &record->tensor_holders[i];
+        if (holder->device != record->devices[slot].ordinal)
+            continue;
+        open_tensor_holder(writer, record, holder->site, holder->module, holder->tensor_class);
+        mw_json_number(json, "bytes", holder->now);
+        mw_json_number(json, "bytes_at_peak", holder->at_peak);
+        mw_json_close(json, '}');
+    }
+    mw_json_close(json, ']');
+    mw_json_open(json, "timeline", '[');
+    for (uint32_t i = 0; i < timeline->count; i++) {
+        const uint64_t *held = timeline->samples[i].held;
+        fprintf(json->out, "%s[%lu,%lu,%lu,%lu,%lu,%lu]", i ? "," : "", timeline->samples[i].ms,
+                held[0], held[1], held[2], held[3], held[4]);
+    }
+    mw_json_close(json, ']');
+    mw_json_close(json, '}');
+}
+
 static void put_gpu(struct writer *writer, const struct mw_record *record,
-                    const struct mw_card *card, const struct mw_timeline *timeline)
+                    const struct mw_card *card, uint32_t slot)
 {
     struct mw_json *json = &writer->json;
     const struct mw_device *device = &card->device;
@@ -69,7 +123,8 @@ static void put_gpu(struct writer *writer, const struct mw_record *record,
         if (record->holders[i].device == device->ordinal)
             put_holder(writer, &record->holders[i]);
     mw_json_close(json, ']');
-    put_timeline(json, timeline);
+    put_timeline(json, &record->timelines[slot]);
+    put_tensors(writer, record, slot);
     mw_json_close(json, '}');
 }
 
@@ -89,8 +144,37 @@ static void put_host(struct mw_json *json, const struct mw_member *member,
     mw_json_close(json, '}');
 }
 
+static void put_failed_tensors(struct writer *writer, const struct mw_record *record,
+                               const struct mw_failure *failure)
+{
+    struct mw_json *json = &writer->json;
+    const struct mw_tensor_facts *facts = &failure->tensors;
+
+    if (failure->sight != MW_TENSORS_SEEN) {
+        mw_json_string(json, "tensors", NULL);
+        return;
+    }
+    mw_json_open(json, "tensors", '{');
+    put_classes(json, "held", facts->held);
+    mw_json_number(json, "request_bytes", facts->request);
+    mw_json_number(json, "idle_bytes", facts->idle);
+    mw_json_number(json, "room_bytes", facts->room);
+    mw_json_number(json, "step", facts->steps);
+    mw_json_number_if(json, "batch_permille", facts->circumstances & MW_HAS_FORECAST,
+                      facts->batch_permille);
+    mw_json_open(json, "holders", '[');
+    for (int i = 0; i < MW_TOP_HOLDERS && facts->holders[i].bytes; i++) {
+        const struct mw_tensor_line *line = &facts->holders[i];
+        open_tensor_holder(writer, record, line->site, line->module, line->tensor_class);
+        mw_json_number(json, "bytes", line->bytes);
+        mw_json_close(json, '}');
+    }
+    mw_json_close(json, ']');
+    mw_json_close(json, '}');
+}
+
 static void put_failure(struct writer *writer, const struct mw_member *member,
-                        const struct mw_failure *failure)
+                        const struct mw_record *record, const struct mw_failure *failure)
 {
     struct mw_json *json = &writer->json;
 
@@ -102,6 +186,8 @@ static void put_failure(struct writer *writer, const struct mw_member *member,
                    : failure->outcome == MW_RECOVERED ? "recovered"
                                                       : "undecided");
     mw_json_string(json, "cause", mw_cause_name(failure->cause));
+    mw_json_string(json, "second_cause",
+                   failure->second_cause ? mw_cause_name(failure->second_cause) : NULL);
     mw_json_string(json, "call", failure->call);
     put_site_number(writer, "site", failure->site);
     mw_json_number_if(json, "request_bytes", failure->request, failure->request);
@@ -119,6 +205,7 @@ static void put_failure(struct writer *writer, const struct mw_member *member,
     mw_json_number(json, "peak_ms", failure->peak_ms);
     mw_json_number(json, "growth_bytes", failure->growth);
     mw_json_number(json, "growth_ms", failure->growth_ms);
+    mw_json_number_if(json, "growth_steps", failure->growth_steps, failure->growth_steps);
     put_site_number(writer, "growth_site", failure->growth ? failure->growth_site : 0);
     mw_json_open(json, "holders", '[');
     for (int i = 0; i < MW_TOP_HOLDERS && failure->holders[i].bytes; i++)
@@ -133,6 +220,7 @@ static void put_failure(struct writer *writer, const struct mw_member *member,
         mw_json_close(json, '}');
     }
     mw_json_close(json, ']');
+    put_failed_tensors(writer, record, failure);
     mw_json_close(json, '}');
 }
 
@@ -192,6 +280,7 @@ static void put_identity(struct mw_json *json, const struct mw_member *member)
     mw_json_string(json, "command", process->command);
     mw_json_string(json, "memweir", process->version);
     put_framework(json, process->framework);
+    mw_json_string(json, "tensors_missing", mw_why_no_tensors(process->sight));
     mw_json_number(json, "started_at", process->started_at);
     mw_json_number(json, "updated_ms", process->updated_ms);
     mw_json_string(json, "state", states[member->fate]);
@@ -211,11 +300,11 @@ static void put_process(struct writer *writer, const struct mw_member *member,
     put_host(json, member, record);
     mw_json_open(json, "gpus", '[');
     for (uint32_t i = 0; i < member->card_count; i++)
-        put_gpu(writer, record, &member->cards[i], &record->timelines[i]);
+        put_gpu(writer, record, &member->cards[i], i);
     mw_json_close(json, ']');
     mw_json_open(json, "failures", '[');
     for (uint32_t i = 0; i < record->failure_count; i++)
-        put_failure(writer, member, &record->failures[i]);
+        put_failure(writer, member, record, &record->failures[i]);
     mw_json_close(json, ']');
     mw_json_open(json, "bad_frees", '[');
     for (uint32_t i = 0; i < record->bad_free_count; i++)

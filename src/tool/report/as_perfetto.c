@@ -68,6 +68,20 @@ static void put_gpu(const struct track *track, const struct mw_record *record, u
     close_event(track);
 }
 
+static void put_tensors(const struct track *track, const struct mw_record *record, uint32_t slot)
+{
+    const struct mw_tensor_timeline *timeline = &record->tensor_timelines[slot];
+    struct mw_text name = {0};
+
+    mw_text_add(&name, "GPU %lu tensors", record->devices[slot].ordinal);
+    for (uint32_t i = 0; i < timeline->count; i++) {
+        open_event(track, "C", name.chars, timeline->samples[i].ms);
+        for (uint64_t j = 0; j < MW_CLASSES; j++)
+            mw_json_number(track->json, mw_class_name(j), timeline->samples[i].held[j]);
+        close_event(track);
+    }
+}
+
 static void put_events(const struct track *track, const struct mw_member *member,
                        const struct mw_record *record)
 {
@@ -112,8 +126,10 @@ void mw_write_perfetto(FILE *out, const struct mw_report *report)
         open_event(&track, "M", "process_name", 0);
         mw_json_string(&json, "name", name.chars);
         close_event(&track);
-        for (uint32_t slot = 0; slot < record->device_count; slot++)
+        for (uint32_t slot = 0; slot < record->device_count; slot++) {
             put_gpu(&track, record, slot);
+            put_tensors(&track, record, slot);
+        }
         put_host(&track, record);
         put_events(&track, member, record);
     }

@@ -205,6 +205,46 @@ void mw_put_gpu_chart(FILE *out, const struct mw_member *member, const struct mw
     close_timeline(&chart);
 }
 
+/* The classes up to this one. A sample stands for the stretch that it ends. */
+static void put_classes(const struct chart *chart, const struct mw_tensor_timeline *timeline,
+                        uint64_t top_class)
+{
+    double x = x_of(chart, timeline->samples[0].ms);
+
+    fprintf(chart->out, "<path class=\"%s\" d=\"M%.2f 100", mw_class_name(top_class),
+            x > 0.5 ? x - 0.5 : 0);
+    for (uint32_t i = 0; i < timeline->count; i++) {
+        uint64_t level = 0;
+        for (uint64_t j = 0; j <= top_class; j++)
+            level += timeline->samples[i].held[j];
+        fprintf(chart->out, "V%.1fH%.2f", y_of(chart, level), x_of(chart, timeline->samples[i].ms));
+    }
+    fputs("V100Z\"/>\n", chart->out);
+}
+
+void mw_put_tensor_chart(FILE *out, const struct mw_member *member, const struct mw_record *record,
+                         uint32_t slot)
+{
+    const struct mw_device *device = &record->devices[slot];
+    const struct mw_tensor_timeline *timeline = &record->tensor_timelines[slot];
+    struct chart chart = plan(out, device->tensors.peak, device->total, member->process.updated_ms);
+
+    if (!timeline->count)
+        return;
+    fprintf(out,
+            "<figure><figcaption><span><b>Tensors</b> on GPU %lu, at the height of each moment"
+            "</span><span class=\"keys\">",
+            device->ordinal);
+    for (uint64_t i = 0; i < MW_CLASSES; i++)
+        put_key(out, mw_class_name(i), mw_class_name(i));
+    open_plot(&chart, "tall", "Tensors over time, by class", "card");
+    for (uint64_t i = MW_CLASSES; i--;)
+        put_classes(&chart, timeline, i);
+    close_shapes(&chart);
+    put_peak(&chart, device->tensors.peak_ms, device->tensors.peak);
+    close_timeline(&chart);
+}
+
 void mw_put_host_chart(FILE *out, const struct mw_member *member, const struct mw_record *record)
 {
     const struct mw_timeline *timeline = &record->host_timeline;

@@ -135,6 +135,19 @@ static void add_host_peak(struct mw_text *text, const struct mw_report *report,
     add_when(text, report, member, member->host_peak_ms, member->host_settled);
 }
 
+static void add_tensors(struct mw_rows *rows, const struct mw_report *report,
+                        const struct mw_member *member)
+{
+    const struct mw_tensor_totals *totals = &mw_busiest_card(member)->device.tensors;
+
+    if (mw_why_no_tensors(member->process.sight))
+        mw_text_add(mw_add_row(rows, "tensors"), "%s", mw_why_no_tensors(member->process.sight));
+    if (totals->peak)
+        mw_add_classes(mw_add_row(rows, "tensor peak"), totals->at_peak);
+    if (totals->batch_permille && !mw_has_verdict(report))
+        mw_add_headroom(mw_add_row(rows, NULL), totals->batch_permille);
+}
+
 void mw_add_overview(struct mw_rows *rows, const struct mw_report *report)
 {
     const struct mw_member *on_gpu = NULL, *on_host = report->members;
@@ -160,8 +173,10 @@ void mw_add_overview(struct mw_rows *rows, const struct mw_report *report)
                 : has_gaps             ? "Nothing ran out of memory, as far as the records go"
                 : goes_on              ? "Nothing has run out of memory so far"
                                        : "Nothing ran out of memory");
-    if (on_gpu)
+    if (on_gpu) {
         add_gpu_peak(mw_add_row(rows, "GPU peak"), report, on_gpu);
+        add_tensors(rows, report, on_gpu);
+    }
     add_host_peak(mw_add_row(rows, "host peak"), report, on_host);
     if (recovered)
         mw_text_add(mw_add_row(rows, "recovered"),

@@ -24,6 +24,20 @@ static int describe_use(const struct mw_top_row *row, char text[IN_USE_BYTES])
 
 #define COLUMNS "%7s %4s %3s %-*s %10s %10s %6s %10s  "
 
+/* Under its process's row, so that the columns stay as they are. */
+static void put_tensors(FILE *out, const struct mw_top_row *row)
+{
+    struct mw_text text = {0};
+
+    mw_add_classes(&text, row->device.tensors.now);
+    fprintf(out, "%17stensors %s\n", "", text.chars);
+}
+
+static size_t lines_of(const struct mw_top_row *row)
+{
+    return row->device.tensors.peak ? 2 : 1;
+}
+
 static void put_row(FILE *out, const struct mw_top_row *row, int width)
 {
     const struct mw_device *device = &row->device;
@@ -42,15 +56,29 @@ static void put_row(FILE *out, const struct mw_top_row *row, int width)
             row->has_device ? MW_SIZE(device->peak) : "-", hits, MW_SIZE(row->resident));
     mw_put(out, MW_AS_LINE, row->command);
     fputc('\n', out);
+    if (lines_of(row) > 1)
+        put_tensors(out, row);
+}
+
+static size_t rows_that_fit(const struct mw_top_rows *table, size_t most_lines)
+{
+    size_t count = 0;
+
+    for (size_t lines = 0; count < table->count; count++)
+        if ((lines += lines_of(&table->rows[count])) > most_lines)
+            break;
+    return count;
 }
 
 static void draw(FILE *out, size_t most_lines)
 {
     struct mw_top_rows table = mw_find_processes();
-    size_t shown = table.count < most_lines ? table.count : mw_excess(most_lines, 2);
+    size_t shown = rows_that_fit(&table, mw_excess(most_lines, 1));
     char in_use[IN_USE_BYTES];
     int width = 0;
 
+    if (shown < table.count)
+        shown = rows_that_fit(&table, mw_excess(most_lines, 2));
     for (size_t i = 0; i < shown; i++)
         width = (int)mw_max(width, describe_use(&table.rows[i], in_use));
     if (table.count)

@@ -16,10 +16,10 @@ PYTHON = ROOT / ".deps/clients/bin/python"
 CACHES = {"on": {}, "off": {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}}
 
 
-def start(options, environment):
+def start(options, environment, program=("gpu_steps.py",)):
     launcher = memweir_library().with_name("memweir")
     job = subprocess.Popen(
-        [launcher, *options, PYTHON, HERE / "workloads/gpu_steps.py"],
+        [launcher, *options, PYTHON, HERE / "workloads" / program[0], *program[1:]],
         env=environment,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -32,27 +32,32 @@ def start(options, environment):
     return job
 
 
-def race(environment):
-    """Seconds a step without and with the record. New processes, since each has its own luck."""
+def race(environment, *option_sets):
+    """Seconds a step under each set of options. New processes, since each has its own luck."""
     with contextlib.ExitStack() as stack:
-        record = f"--record={stack.enter_context(tempfile.TemporaryDirectory())}"
-        jobs = [stack.enter_context(start(options, environment)) for options in ([], [record])]
+        jobs = [stack.enter_context(start(options, environment)) for options in option_sets]
         for job in jobs:
             job.stdin.write("go\n")
         return [float(job.stdout.readline()) for job in jobs]
 
 
-def run(rounds):
+def simulated():
     if not PYTHON.exists():
         raise BenchError("PyTorch is missing: run scripts/test --clients once")
     simulator = need("simulator")
-    environment = untuned_environment() | {
+    return untuned_environment() | {
         "LD_LIBRARY_PATH": f"{simulator}:{simulator / 'runtime'}",
         "LD_PRELOAD": "libcudart.so.12:libcublas.so.12:libcublasLt.so.12",
     }
+
+
+def run(rounds):
+    environment = simulated()
     print("\n--record: CPU time of a PyTorch step on the simulated GPU, over the same without it")
     for name, settings in CACHES.items():
-        pairs = [race(environment | settings) for _ in range(rounds)]
+        with tempfile.TemporaryDirectory() as folder:
+            sides = [], [f"--record={folder}"]
+            pairs = [race(environment | settings, *sides) for _ in range(rounds)]
         low, middle, high = statistics.quantiles([b / a for a, b in pairs], method="inclusive")
         step = 1000 * statistics.median(plain for plain, _ in pairs)
         print(f"  PyTorch's cache {name:<5}{step:6.2f} ms   {middle:.3f}  [{low:.3f}, {high:.3f}]")

@@ -1,8 +1,6 @@
 """Ways for a training script to run out of a card of 1 GiB. It knows nothing of memweir."""
 
-import subprocess
 import sys
-import time
 
 import torch
 from torch import nn
@@ -51,17 +49,6 @@ def running_total():
 def deep_forward_pass():
     model = tower(200, 128)
     model(torch.randn(16384, 128, device="cuda"))  # line: deep_forward_pass
-
-
-def neighbour(*command):
-    model = tower(4, 2048)
-    train(model, torch.randn(64, 2048, device="cuda"), 5)
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
-        other.stdout.readline()
-        try:
-            model(torch.randn(8192, 2048, device="cuda"))  # line: neighbour
-        finally:
-            time.sleep(2)
 
 
 def retry():

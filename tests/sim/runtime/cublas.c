@@ -28,6 +28,12 @@ EXPORT int cublasSetStream_v2(struct handle *handle, CUstream stream)
     return BLAS_SUCCESS;
 }
 
+EXPORT int cublasGetStream_v2(const struct handle *handle, CUstream *stream)
+{
+    *stream = handle->stream;
+    return BLAS_SUCCESS;
+}
+
 EXPORT int cublasSetWorkspace_v2(struct handle *handle, void *workspace, size_t size)
 {
     return BLAS_SUCCESS;
@@ -51,7 +57,7 @@ EXPORT int cublasSetWorkspace_v2(struct handle *handle, void *workspace, size_t 
         return launch_blas_kernel(handle->stream);       \
     }
 
-/* Copies must move their data or fail. */
+/* Copies must move their data or fail, and so must what tunes arithmetic that is not done. */
 #define UNSUPPORTED(name)         \
     EXPORT int cublas##name(void) \
     {                             \
@@ -79,7 +85,18 @@ INDEX(amax_v2) INDEX(amin_v2)
 ROUTINE(Csrot_v2) ROUTINE(Csscal_v2) ROUTINE(Zdrot_v2) ROUTINE(Zdscal_v2)
 ROUTINE(Scasum_v2) ROUTINE(Scnrm2_v2) ROUTINE(Dzasum_v2) ROUTINE(Dznrm2_v2)
 ROUTINE(DotEx) ROUTINE(GemmEx) ROUTINE(GemmStridedBatchedEx) ROUTINE(SgemmEx)
+ALL(copy_v2_64) ALL(dgmm) ALL(geam_64) ALL(gemmStridedBatched_64) ALL(gemm_v2_64) ALL(syrkx)
+ALL(gemvStridedBatched_64) ALL(gemv_v2_64) ALL(scal_v2_64) ALL(swap_v2_64) ALL(trmm_v2_64)
+ALL(trmv_v2_64) ALL(trsm_v2_64) REAL(ger_v2_64) REAL(rot_v2_64) REAL(symm_v2_64) REAL(symv_v2_64)
+REAL(syr2k_v2_64) COMPLEX(gerc_v2_64) COMPLEX(geru_v2_64) COMPLEX(hemm_v2_64) COMPLEX(hemv_v2_64)
+COMPLEX(her2k_v2_64) ROUTINE(Csrot_v2_64) ROUTINE(Csscal_v2_64) ROUTINE(Zdrot_v2_64)
+ROUTINE(Zdscal_v2_64)
 
+#define NO_SETTING(name) UNSUPPORTED(Get##name) UNSUPPORTED(Set##name)
+NO_SETTING(EmulationSpecialValuesSupport) NO_SETTING(FixedPointEmulationMantissaBitOffset)
+NO_SETTING(FixedPointEmulationMantissaControl) NO_SETTING(FixedPointEmulationMaxMantissaBitCount)
+UNSUPPORTED(SetAtomicsMode) UNSUPPORTED(SetEmulationStrategy) UNSUPPORTED(SetEnvironmentMode)
+UNSUPPORTED(SetSmCountTarget)
 UNSUPPORTED(GetMatrixAsync) UNSUPPORTED(GetVectorAsync)
 UNSUPPORTED(SetMatrixAsync) UNSUPPORTED(SetVectorAsync)
     /* clang-format on */

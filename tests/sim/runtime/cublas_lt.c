@@ -31,6 +31,23 @@ struct heuristic {
 DESCRIPTOR(MatmulDesc)
 DESCRIPTOR(MatmulPreference)
 DESCRIPTOR(MatrixLayout)
+DESCRIPTOR() /* the handle */
+
+#define UNSUPPORTED(name)           \
+    EXPORT int cublasLt##name(void) \
+    {                               \
+        return BLAS_UNSUPPORTED;    \
+    }
+
+UNSUPPORTED(MatmulAlgoCheck)
+UNSUPPORTED(MatmulAlgoConfigGetAttribute)
+UNSUPPORTED(MatmulAlgoConfigSetAttribute)
+UNSUPPORTED(MatmulAlgoInit)
+
+EXPORT size_t cublasLtGetVersion(void)
+{
+    return 0;
+}
 
 EXPORT int cublasLtMatmulAlgoGetHeuristic(void *handle, void *operation, void *a_layout,
                                           void *b_layout, void *c_layout, void *d_layout,

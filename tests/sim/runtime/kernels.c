@@ -63,7 +63,27 @@ EXPORT cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     return remember(bind_context());
 }
 
+EXPORT cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *kernel,
+                                                                 int block_size,
+                                                                 size_t shared_bytes)
+{
+    *blocks = BLOCKS_PER_MULTIPROCESSOR;
+    return remember(bind_context());
+}
+
 /* What nvcc's generated code calls, as the toolkit's crt/host_runtime.h declares it. */
+
+EXPORT cudaError_t __cudaGetKernel(const void **handle, const void *kernel)
+{
+    *handle = kernel;
+    return cudaSuccess;
+}
+
+EXPORT cudaError_t __cudaLaunchKernel(const void *handle, struct dim3 grid, struct dim3 block,
+                                      void **arguments, size_t shared_bytes, CUstream stream)
+{
+    return launch(grid, block, stream);
+}
 
 /* A stack, because an argument of one <<<...>>> may itself launch a kernel. */
 static _Thread_local struct launch configured[MAX_NESTED_LAUNCHES];

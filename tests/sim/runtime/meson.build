@@ -12,9 +12,12 @@ cudart_sources = files(
 )
 
 version_scripts = {}
-foreach soname : ['libcudart.so.12', 'libcudart.so.13', 'libcublas.so.12', 'libcublasLt.so.12']
-  configure_file(input: 'exports.map.in', output: soname + '.map', configuration: {'SONAME': soname})
-  version_scripts += {soname: '-Wl,--version-script=' + meson.current_build_dir() / soname + '.map'}
+foreach name : ['libcudart', 'libcublas', 'libcublasLt']
+  foreach soname : [name + '.so.12', name + '.so.13']
+    map = soname + '.map'
+    configure_file(input: 'exports.map.in', output: map, configuration: {'SONAME': soname})
+    version_scripts += {soname: '-Wl,--version-script=' + meson.current_build_dir() / map}
+  endforeach
 endforeach
 
 stand_in = {
@@ -53,6 +56,14 @@ foreach name, source : {'cublas': 'cublas.c', 'cublasLt': 'cublas_lt.c'}
     soversion: '12',
     link_args: version_scripts['lib' + name + '.so.12'],
     link_with: sim_cudart12,
+    kwargs: stand_in,
+  )
+  shared_library(
+    name + '.so',
+    source,
+    name_suffix: '13',
+    link_args: version_scripts['lib' + name + '.so.13'],
+    link_with: sim_cudart13,
     kwargs: stand_in,
   )
 endforeach

@@ -33,7 +33,7 @@ foreach suffix, rigged : under_test_by_build
   if suffix == '-tsan'
     # All of it, for tests/differential. Whatever shares a lock must count it the same way.
     gpu_tsan = static_library('gpu-tsan', gpu_sources, journal_sources, stack_sources,
-                              base_sources, arena_sources,
+                              base_sources, arena_sources, tensors_sources,
                               meson.project_source_root() / 'src/interpose/api.c',
                               kwargs: common)
     gpu_tsan_settings = common

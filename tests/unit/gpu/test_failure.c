@@ -55,6 +55,7 @@ void mw_sites_resolve(void) {}
 void mw_recorder_note_news(void) {}
 void mw_recorder_finish(enum mw_process_state state, int status) { (void)state, (void)status; }
 void mw_watch_requests(const struct mw_card *card, unsigned count) { (void)card, (void)count; }
+void mw_neighbours_prepare(struct mw_nvml_query *query) { (void)query; }
 // clang-format on
 
 void mw_neighbours_apply(const struct mw_nvml_query *query, struct mw_failure *failure)
@@ -140,7 +141,7 @@ TestSuite(failure, .init = start, .timeout = 120);
 static void fail(void)
 {
     fake.ms++;
-    mw_failure_note(fake.card, REQUEST, "cuMemAlloc");
+    mw_failure_note(fake.card, (struct mw_refusal){.call = "cuMemAlloc", .request = REQUEST});
 }
 
 static void fail_and_go_on(void)

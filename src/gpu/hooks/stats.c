@@ -1,0 +1,67 @@
+#include "gpu/hooks/stats.h"
+
+#include "base/options.h"
+#include "gpu/watch/history.h"
+#include "gpu/watch/tensors.h"
+#include "journal/own.h"
+#include "verdict/verdict.h"
+
+static bool describe(struct mw_text *text, int device)
+{
+    struct mw_arena_stats stats = mw_gpu_stats(device);
+
+    if (!stats.requests)
+        return false;
+    uint64_t permille = stats.hits * 1000 / stats.requests;
+    if (device == MW_PINNED_HOST)
+        mw_text_add(text, "pinned: ");
+    else
+        mw_text_add(text, "GPU %d: ", device);
+    mw_text_add(text, "peak %s live, %s with the cache\n", MW_SIZE(stats.peak_live),
+                MW_SIZE(stats.peak_held));
+    mw_text_add(text, "  %lu allocations, hit rate %lu.%lu%%, %lu driver calls saved\n",
+                stats.requests, permille / 10, permille % 10,
+                stats.hits + mw_excess(stats.frees_cached, stats.evictions));
+    return true;
+}
+
+static bool describe_tensors(struct mw_text *text, int device)
+{
+    const struct mw_card *card = mw_card_find(device);
+    const struct mw_tensor_totals *totals =
+        card ? &mw_own_record()->devices[mw_watch_of(card)->slot].tensors : NULL;
+
+    if (!totals || !totals->peak)
+        return false;
+    mw_text_add(text, "GPU %d tensors: peak ", device);
+    mw_add_classes(text, totals->at_peak);
+    mw_text_add(text, "\n");
+    if (totals->batch_permille) {
+        mw_text_add(text, "  ");
+        mw_add_headroom(text, totals->batch_permille);
+        mw_text_add(text, "\n");
+    }
+    return true;
+}
+
+bool mw_gpu_describe_stats(struct mw_text *text)
+{
+    bool has_arena = mw_config.arena != MW_ARENA_OFF, any = false;
+    int last_device = -1;
+
+    mw_tensors_publish(false);
+    MW_EACH_CONTEXT (context)
+        if (context->device > last_device)
+            last_device = context->device;
+    for (int device = 0; device <= last_device; device++) {
+        any |= has_arena && describe(text, device);
+        any |= describe_tensors(text, device);
+    }
+    any |= has_arena && describe(text, MW_PINNED_HOST);
+    if (any && mw_why_not_caching)
+        mw_text_add(text, "GPU cache off: %s\n", mw_why_not_caching);
+    const char *blindness = last_device >= 0 ? mw_why_no_tensors(mw_tensors_sight()) : NULL;
+    if (blindness)
+        mw_text_add(text, "tensors: %s\n", blindness);
+    return any || blindness;
+}

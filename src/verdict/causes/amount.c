@@ -1,0 +1,166 @@
+/* The program simply asks for too much, and nothing more exact is known. */
+#include <string.h>
+
+#include "verdict/causes/causes.h"
+
+static uint64_t needed(const struct mw_failure *failure)
+{
+    return failure->live + failure->pooled + failure->request;
+}
+
+void mw_add_option(struct mw_text *text, const char *name, uint64_t bytes)
+{
+    bytes = mw_min(bytes, INT64_MAX);
+    if (bytes > 4 * MW_GIB)
+        mw_text_add(text, "--%s=%luG", name, mw_round_up(bytes, MW_GIB) / MW_GIB);
+    else
+        mw_text_add(text, "--%s=%luM", name, mw_round_up(mw_max(bytes, 1), 128 * MW_MIB) / MW_MIB);
+}
+
+void mw_add_place(struct mw_text *text, struct mw_case it, const char *word, uint64_t site)
+{
+    if (!site)
+        return;
+    mw_text_add(text, " %s ", word);
+    mw_add_site(text, it.record, site);
+}
+
+bool mw_is_at_limit(const struct mw_failure *failure)
+{
+    return failure->limit && failure->request && failure->refuser == MW_BY_THE_CARD &&
+           failure->request + 2 * MW_MIB >
+               mw_excess(failure->limit, mw_own_bytes(failure) + failure->overhead);
+}
+
+bool mw_seems_to_fit(const struct mw_failure *failure)
+{
+    return !mw_is_at_limit(failure) &&
+           failure->available >= failure->request + mw_max(failure->total / 10, 8 * MW_MIB) &&
+           (failure->request || failure->available >= mw_min(2 * MW_GIB, failure->total / 2));
+}
+
+void mw_add_cure_for_limit(struct mw_text *text, struct mw_case it)
+{
+    if (mw_is_at_limit(it.failure))
+        mw_text_add(text, "raise --limit, or ");
+}
+
+/* Only cuMemAlloc is spilled, and only a small part of a job is worth it. */
+void mw_add_offer_of_spill(struct mw_text *text, struct mw_case it)
+{
+    const struct mw_failure *failure = it.failure;
+
+    if (strcmp(failure->call, "cuMemAlloc") != 0 ||
+        failure->request + failure->spilled > failure->total / 2)
+        return;
+    mw_text_add(text, "; ");
+    mw_add_option(text, "spill", failure->request + failure->spilled);
+    mw_text_add(text, " would have served this request, slowly");
+}
+
+static void add_cure_for_tightness(struct mw_text *text, struct mw_case it)
+{
+    const struct mw_failure *failure = it.failure;
+    uint64_t lacking = mw_lacking(failure);
+
+    if (mw_is_at_limit(failure))
+        mw_add_cure_for_limit(text, it);
+    else if (failure->framework == MW_PYTORCH && failure->sight != MW_TENSORS_SEEN &&
+             lacking <= failure->pooled / 10)
+        mw_text_add(text, "free what is stranded in PyTorch's cache with --torch=direct, or ");
+    else if (!(failure->controls & MW_USES_PACKED) && failure->request &&
+             failure->cached >= mw_max(lacking, failure->total / 100))
+        mw_text_add(text, "win back what rounding takes with --arena=packed, or ");
+}
+
+bool mw_is_too_large(struct mw_case it)
+{
+    const struct mw_failure *failure = it.failure;
+    uint64_t lacking = mw_lacking(failure);
+
+    return failure->total && (failure->request > failure->total ||
+                              (!mw_own_bytes(failure) && lacking &&
+                               failure->others < mw_max(lacking, failure->total / 20)));
+}
+
+void mw_explain_too_large(struct mw_text *text, struct mw_case it)
+{
+    mw_text_add(text, "too large for the card: %s would not fit even with nothing else on it",
+                MW_SIZE(it.failure->request));
+}
+
+void mw_cure_too_large(struct mw_text *text, struct mw_case it)
+{
+    (void)it;
+    mw_text_add(text, "check the shape that is asked for there, or split the work");
+}
+
+bool mw_is_spike(struct mw_case it)
+{
+    const struct mw_failure *failure = it.failure;
+    uint64_t ceiling =
+        mw_is_at_limit(failure) ? failure->limit : mw_excess(failure->total, failure->others);
+    uint64_t room = mw_excess(ceiling, failure->overhead);
+
+    return failure->settled >= room / 20 && failure->settled <= room / 4 * 3;
+}
+
+void mw_explain_spike(struct mw_text *text, struct mw_case it)
+{
+    mw_text_add(text, "a short spike from %s to %s, which nvidia-smi is too slow to show",
+                MW_SIZE(it.failure->settled), MW_SIZE(needed(it.failure)));
+}
+
+void mw_cure_spike(struct mw_text *text, struct mw_case it)
+{
+    add_cure_for_tightness(text, it);
+    mw_text_add(text, "size the batch for this peak, not for what nvidia-smi shows, or do that "
+                      "work in pieces");
+    mw_add_offer_of_spill(text, it);
+}
+
+bool mw_is_full(struct mw_case it)
+{
+    (void)it;
+    return true;
+}
+
+/* The line that holds the most, if its tensors are neither the model's nor a step's. */
+static const struct mw_tensor_line *data_on_the_card(struct mw_case it)
+{
+    const struct mw_tensor_line *largest = it.tensors->holders;
+
+    return largest->tensor_class == MW_OTHER_TENSORS && largest->bytes > it.tensors->room / 4
+               ? largest
+               : NULL;
+}
+
+void mw_explain_full(struct mw_text *text, struct mw_case it)
+{
+    const struct mw_failure *failure = it.failure;
+    const struct mw_tensor_line *data = data_on_the_card(it);
+
+    mw_text_add(text, "simply full: this process needs %s %s",
+                failure->request ? "at least" : "more than",
+                MW_SIZE(needed(failure) + failure->overhead));
+    if (mw_is_at_limit(failure))
+        mw_text_add(text, ", which is over its --limit");
+    if (data) {
+        mw_text_add(text, "; %s is data", MW_SIZE(data->bytes));
+        mw_add_place(text, it, "from", data->site);
+    }
+}
+
+void mw_cure_full(struct mw_text *text, struct mw_case it)
+{
+    add_cure_for_tightness(text, it);
+    if (data_on_the_card(it))
+        mw_text_add(text, "keep that data on the host, and move one batch at a time");
+    else if (mw_traits_of(it) & MW_IN_OPTIMIZER) /* only in the records of earlier releases */
+        mw_cure_optimizer_state(text, it);
+    else if (mw_traits_of(it) & MW_IN_LOADING)
+        mw_cure_weights(text, it);
+    else
+        mw_text_add(text, "use a smaller batch or lower precision");
+    mw_add_offer_of_spill(text, it);
+}
