@@ -36,6 +36,9 @@ size_t memweir_get_stats(int device, struct memweir_stats *stats, size_t size);
  * cudaFree, it may wait for the GPU. */
 uint64_t memweir_release_cache(void);
 
+/* Why the GPU cache serves nothing just now, or NULL if it is on. The wording may change. */
+const char *memweir_why_cache_is_off(void);
+
 #ifdef __cplusplus
 }
 #endif

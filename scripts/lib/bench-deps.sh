@@ -1,10 +1,13 @@
 #!/bin/sh
-# Prints the path of one thing that a benchmark needs, and fetches it if the system lacks it.
+# Prints the path of one thing that a benchmark or a test needs, and fetches it if the system lacks it.
 # shellcheck disable=SC2031 # recipes run inside fetch, which sets $scratch
 set -eu
 root=$(readlink -f -- "$0")
 root=${root%/*/*/*}
 . "$root/scripts/lib/test-deps.sh"
+
+# What src/gpu/driver/entries.h is checked against.
+newest_cuda=13.5.76
 
 # peer_recipe FOLDER LIBRARY CONDA_SPECIFICATION APT_PACKAGE...
 # The distribution comes first: its jemalloc is built like the one inside memweir.
@@ -39,11 +42,16 @@ tcmalloc)
 # conda-forge's mimalloc does not replace malloc.
 mimalloc) peer "$1" libmimalloc.so.2 '' libmimalloc2.0 ;;
 cuda-headers) need_cuda_headers && printf '%s\n' "$cuda_include" ;;
+newest-cuda-headers)
+    fetch "cuda-headers-$newest_cuda" cuda_part_recipe "nvidia-cuda-runtime==$newest_cuda" \
+        "cuda-cudart-dev_PLATFORM=$newest_cuda" || cannot_fetch "CUDA $newest_cuda's headers"
+    printf '%s\n' "$deps/cuda-headers-$newest_cuda"
+    ;;
 simulator)
     configure_tests "$root/build/test"
     "$NINJA" -C "$build" >"$build/compile.log" 2>&1 ||
         die "compiling the simulator failed: see $build/compile.log"
     printf '%s\n' "$build/tests/sim"
     ;;
-*) die "usage: bench-deps.sh jemalloc|tcmalloc|mimalloc|cuda-headers|simulator" ;;
+*) die "usage: bench-deps.sh jemalloc|tcmalloc|mimalloc|[newest-]cuda-headers|simulator" ;;
 esac

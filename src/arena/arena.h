@@ -94,6 +94,7 @@ void mw_arena_each(struct mw_arena *arena, mw_block_visitor *visit, void *data);
 
 /* The block's next free will be a real one. */
 void mw_arena_forbid_reuse(struct mw_arena *arena, uint64_t address);
+void mw_arena_forbid_all_reuse(struct mw_arena *arena); /* of those now in use */
 
 /* Evicts as little as returns `bytes` upstream. Returns how much that was. */
 uint64_t mw_arena_release(struct mw_arena *arena, uint64_t bytes);

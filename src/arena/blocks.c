@@ -277,6 +277,15 @@ void mw_arena_forbid_reuse(struct mw_arena *arena, uint64_t address)
     mw_unlock(&arena->lock);
 }
 
+void mw_arena_forbid_all_reuse(struct mw_arena *arena)
+{
+    mw_lock(&arena->lock);
+    for (struct mw_block *block = NULL; (block = mw_table_next(&arena->blocks, block));)
+        if (block->state == MW_BLOCK_LIVE)
+            block->reusable = false;
+    mw_unlock(&arena->lock);
+}
+
 uint64_t mw_arena_freeze(struct mw_arena *arena)
 {
     mw_lock(&arena->lock);

@@ -1,5 +1,6 @@
 #include "base/cgroup.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "base/system.h"
@@ -42,17 +43,23 @@ static void walk_up(const struct hierarchy *hierarchy, char *path, struct mw_cgr
 
 void mw_cgroup_find(struct mw_cgroup *cgroup)
 {
-    char lines[2048] = "\n";
+    /* The kernel has a few dozen controllers, and cuts each path at PATH_MAX. */
+    enum { FILE_BYTES = 64 * PATH_MAX };
+    char *lines = mw_map(FILE_BYTES);
 
     *cgroup = (struct mw_cgroup){0};
-    mw_read_file("/proc/self/cgroup", lines + 1, sizeof lines - 1);
+    if (!lines)
+        return;
+    *lines = '\n';
+    mw_read_file("/proc/self/cgroup", lines + 1, FILE_BYTES - 1);
     for (size_t i = 0; i < MW_COUNT(hierarchies); i++) {
         char *line = strstr(lines, hierarchies[i].marker);
         if (line) {
             walk_up(&hierarchies[i], line + strlen(hierarchies[i].marker), cgroup);
-            return;
+            break;
         }
     }
+    mw_unmap(lines, FILE_BYTES);
 }
 
 uint64_t mw_cgroup_usage(const struct mw_cgroup *cgroup)

@@ -4,8 +4,8 @@
 #include <stdint.h>
 
 struct mw_cgroup {
-    uint64_t limit;      /* 0 if there is none below the machine's memory */
-    char stat_path[512]; /* the file that says how much of it is in use */
+    uint64_t limit;       /* 0 if there is none below the machine's memory */
+    char stat_path[4096]; /* the file that says how much of it is in use */
 };
 
 /* The tightest limit on the process's cgroup and on those above it, in version 1 or 2. */

@@ -25,6 +25,11 @@ bool mw_torch_is_expandable(void)
 
 static void turn_on_expandable_segments(void)
 {
+    const char *longer = getenv("PYTORCH_CUDA_ALLOC_CONF");
+
+    /* That is an earlier call's, or a parent's, and would hide what the script has set since. */
+    if (longer && strcmp(longer, "expandable_segments:True") == 0 && is_set("PYTORCH_ALLOC_CONF"))
+        unsetenv("PYTORCH_CUDA_ALLOC_CONF");
     /* PyTorch 2.9 added the shorter name, and reads it only if the longer one is not set. */
     const char *name = !is_set("PYTORCH_CUDA_ALLOC_CONF") && is_set("PYTORCH_ALLOC_CONF")
                            ? "PYTORCH_ALLOC_CONF"

@@ -36,3 +36,8 @@ MW_EXPORT uint64_t memweir_release_cache(void)
     return mw_release_cache(MW_EVERY_DEVICE, UINT64_MAX) +
            mw_release_cache(MW_PINNED_HOST, UINT64_MAX);
 }
+
+MW_EXPORT const char *memweir_why_cache_is_off(void)
+{
+    return mw_why_cache_is_off();
+}

@@ -2,75 +2,78 @@
 #include "interpose/driver.h"
 
 #include "gpu/driver/routes.h"
+#include "gpu/hooks/gpu.h"
 #include "gpu/hooks/handlers.h"
 #include "gpu/hooks/pointers.h"
 #include "gpu/request/device.h"
 #include "gpu/request/pinned.h"
 #include "interpose/process.h"
 
-MW_EXPORT CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size)
+/* The body of that name, whose own definition is further down. */
+#define HOOK(symbol) __attribute__((used)) static CUresult hook_##symbol
+
+HOOK(cuMemAlloc_v2)(CUdeviceptr *out, size_t size)
 {
     return mw_device_alloc(out, size);
 }
 
-MW_EXPORT CUresult cuMemAllocPitch_v2(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
-                                      unsigned element_size)
+HOOK(cuMemAllocPitch_v2)
+(CUdeviceptr *out, size_t *pitch, size_t width, size_t height, unsigned element_size)
 {
     return mw_device_alloc_pitch(out, pitch, width, height, element_size);
 }
 
-MW_EXPORT CUresult cuMemFree_v2(CUdeviceptr pointer)
+HOOK(cuMemFree_v2)(CUdeviceptr pointer)
 {
     return mw_device_free(pointer);
 }
 
-MW_EXPORT CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
+HOOK(cuMemGetInfo_v2)(size_t *available, size_t *total)
 {
     return mw_memory_info(available, total);
 }
 
-MW_EXPORT CUresult cuDeviceTotalMem_v2(size_t *total, int device)
+HOOK(cuDeviceTotalMem_v2)(size_t *total, int device)
 {
     return mw_total_memory(total, device);
 }
 
-MW_EXPORT CUresult cuMemAllocHost_v2(void **out, size_t size)
+HOOK(cuMemAllocHost_v2)(void **out, size_t size)
 {
     return mw_pinned_alloc(out, size);
 }
 
-MW_EXPORT CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags)
+HOOK(cuMemHostAlloc)(void **out, size_t size, unsigned flags)
 {
     return mw_pinned_alloc_with_flags(out, size, flags);
 }
 
-MW_EXPORT CUresult cuMemFreeHost(void *pointer)
+HOOK(cuMemFreeHost)(void *pointer)
 {
     return mw_pinned_free(pointer);
 }
 
-MW_EXPORT CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr pointer)
+HOOK(cuMemGetAddressRange_v2)(CUdeviceptr *base, size_t *size, CUdeviceptr pointer)
 {
     return mw_pointer_range(base, size, pointer);
 }
 
-MW_EXPORT CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr pointer)
+HOOK(cuPointerGetAttribute)(void *value, int attribute, CUdeviceptr pointer)
 {
     return mw_pointer_attribute(value, attribute, pointer);
 }
 
-MW_EXPORT CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values,
-                                          CUdeviceptr pointer)
+HOOK(cuPointerGetAttributes)(unsigned count, int *attributes, void **values, CUdeviceptr pointer)
 {
     return mw_pointer_attributes(count, attributes, values, pointer);
 }
 
-MW_EXPORT CUresult cuIpcOpenMemHandle(CUdeviceptr *out, CUipcMemHandle handle, unsigned flags)
+HOOK(cuIpcOpenMemHandle)(CUdeviceptr *out, CUipcMemHandle handle, unsigned flags)
 {
     return mw_ipc_open(MW_ID_cuIpcOpenMemHandle, out, &handle, flags);
 }
 
-MW_EXPORT CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *out, CUipcMemHandle handle, unsigned flags)
+HOOK(cuIpcOpenMemHandle_v2)(CUdeviceptr *out, CUipcMemHandle handle, unsigned flags)
 {
     return mw_ipc_open(MW_ID_cuIpcOpenMemHandle_v2, out, &handle, flags);
 }
@@ -81,21 +84,23 @@ static CUresult wrap_resolved(CUresult status, const char *name, void **function
 {
     if (status == CUDA_SUCCESS && name && function && *function) {
         enum mw_entry_id id = mw_route_for_resolved(name, version, flags, *function, caller);
-        if (id != MW_NO_ENTRY)
+        if (id == MW_UNKNOWN_ENTRY)
+            mw_gpu_note_unknown_call(name);
+        else if (id != MW_NO_ENTRY)
             *function = mw_hook_for(id);
     }
     return status;
 }
 
-MW_EXPORT CUresult cuGetProcAddress(const char *name, void **function, int version, uint64_t flags)
+HOOK(cuGetProcAddress)(const char *name, void **function, int version, uint64_t flags)
 {
     CUresult status = MW_REAL(cuGetProcAddress)(name, function, version, flags);
 
     return wrap_resolved(status, name, function, version, flags, MW_CALLER());
 }
 
-MW_EXPORT CUresult cuGetProcAddress_v2(const char *name, void **function, int version,
-                                       uint64_t flags, int *found)
+HOOK(cuGetProcAddress_v2)
+(const char *name, void **function, int version, uint64_t flags, int *found)
 {
     CUresult status = MW_REAL(cuGetProcAddress_v2)(name, function, version, flags, found);
 
@@ -119,16 +124,31 @@ MW_EXPORT CUresult cuGetProcAddress_v2(const char *name, void **function, int ve
 #define NO_WORDS_uintptr_t void
 #define NO_WORDS_ 0
 
+/* UCX, which MPI jobs load, patches the code of these names, and can move only a few kinds of
+ * instruction out of its way. A compiler's prologue is luck, so each name is such a run and a jump.
+ */
+#if defined(__x86_64__)
+#define MOVABLE_RUN_AND_JUMP ".rept 3; movl $0, %eax; .endr; jmp "
+#else
+#define MOVABLE_RUN_AND_JUMP ".rept 5; mov w9, #0; .endr; b "
+#endif
+#define DEFINE_NAME(symbol)                                                                 \
+    __asm__(".pushsection .text; .p2align 2; .globl " #symbol "; .type " #symbol            \
+            ", %function;" #symbol ": .cfi_startproc;" MOVABLE_RUN_AND_JUMP "hook_" #symbol \
+            "; .cfi_endproc;"                                                               \
+            ".size " #symbol ", . - " #symbol "; .popsection");
+
 #define MW_CALLED(symbol)
-#define MW_TYPED(...)
+#define MW_TYPED(symbol, ...) DEFINE_NAME(symbol)
 #define MW_WORDS(symbol, base, since, arity, handler)                         \
     MW_EXPORT CUresult symbol(WORDS_##arity(uintptr_t));                      \
-    MW_EXPORT CUresult symbol(WORDS_##arity(uintptr_t))                       \
+    HOOK(symbol)(WORDS_##arity(uintptr_t))                                    \
     {                                                                         \
         MW_KEEP_ERRNO;                                                        \
         mw_process_start();                                                   \
         return handler(&(struct mw_call){MW_ID_##symbol, {WORDS_##arity()}}); \
-    }
+    }                                                                         \
+    DEFINE_NAME(symbol)
 #include "gpu/driver/entries.h"
 
 void *mw_hook_for(enum mw_entry_id id)

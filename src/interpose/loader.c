@@ -13,6 +13,7 @@
 #include "interpose/process.h"
 #include "modules/cxx_choice.h"
 #include "modules/cxx_runtime.h"
+#include "modules/deep_binding.h"
 #include "modules/jemalloc_standin.h"
 #include "modules/unique_tables.h"
 
@@ -34,10 +35,15 @@ static atomic_bool has_opened;
 MW_EXPORT void __gmon_start__(void)
 {
     MW_KEEP_ERRNO;
+    struct mw_object caller;
 
     /* The libraries that the program started with run theirs without the loader's lock. */
     if (has_opened && !mw_is_in_initial_object(MW_CALLER()))
         mw_cxx_runtime_bind();
+    /* A program that is linked to PyTorch opens nothing first. */
+    if (mw_config.torch && mw_object_at(MW_CALLER(), &caller) &&
+        strcmp(caller.soname, "libc10.so") == 0)
+        mw_torch_export(mw_config.torch);
 }
 
 /* Whatever this leaves for dlerror(), the real dlopen replaces. */
@@ -54,18 +60,30 @@ static void prepare_for_module(const char *path, int flags, const void *caller)
     mw_closure_free(closure);
 }
 
+/* Before the load, since its constructors may call the driver. */
+static void prepare_for_deep_binding(const char *path, const void *caller)
+{
+    MW_KEEP_ERRNO;
+    struct mw_closure *closure = mw_closure_read(path, caller);
+    const struct mw_module *module = closure ? mw_first_to_reach_the_driver(closure) : NULL;
+
+    if (module)
+        mw_gpu_note_deep_binding(module->place.path);
+    if (closure)
+        mw_closure_free(closure);
+}
+
 struct mw_decision mw_decide_dlopen(const char *path, int flags, const void *caller)
 {
     mw_process_start();
     if (path && *path && !(flags & RTLD_NOLOAD) && mw_config.host != MW_HOST_OFF)
         prepare_for_module(path, flags, caller);
-    /* The environment does not exist yet at our start, and a script may set it before its import.
-     */
+    /* The environment does not exist yet at our start, and a script may set it before its import,
+     * or between that and its first use of the GPU. */
     if (mw_config.torch && path && (strstr(path, "torch") || strstr(path, "libcuda.so")))
         mw_torch_export(mw_config.torch);
-    /* A deep-bound library finds the real dlsym and the real driver. */
-    if (path && flags & RTLD_DEEPBIND)
-        mw_gpu_stop_caching();
+    if (path && *path && flags & RTLD_DEEPBIND && !(flags & RTLD_NOLOAD))
+        prepare_for_deep_binding(path, caller);
     return (struct mw_decision){.function = (void *)mw_loader()->open};
 }
 
@@ -99,6 +117,11 @@ struct mw_decision mw_decide_dlsym(void *handle, const char *name, const void *r
         return pass;
 
     MW_KEEP_ERRNO;
+    if (id == MW_UNKNOWN_ENTRY) {
+        if (mw_next_symbol(name))
+            mw_gpu_note_unknown_call(name);
+        return pass;
+    }
     bool caller_known = mw_object_at(return_address, &caller);
     if (handle == RTLD_NEXT && (!caller_known || mw_object_follows_memweir(&caller)))
         return pass;

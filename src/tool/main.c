@@ -77,7 +77,9 @@ int main(int argc, char **argv)
         argument = mw_take_setting(argument);
     }
     mw_require_valid_settings();
-    mw_torch_export(mw_config.torch);
+    /* Expandable segments are added later, or a script's setdefault() would find the name taken. */
+    if (mw_config.torch == MW_TORCH_DIRECT)
+        mw_torch_export(mw_config.torch);
     if (!*argument) {
         mw_say("no command given. Try: memweir python train.py, or memweir --help.");
         return MW_STATUS_USAGE;

@@ -1,5 +1,4 @@
-/* Capture, peer access and a fault each end caching in a context, so only some episodes have
- * them, and only from the middle on. */
+/* Captures, peer access and copies between contexts each begin at a random phase, or never. */
 #include <pthread.h>
 
 #include "program.h"
@@ -19,6 +18,7 @@ static void begin(struct lane *lane)
     for (size_t i = 0; i < sizeof most / sizeof *most; i++)
         episode.sizes[i] = 1 + pick(lane, most[i]);
     episode.sizes[7] = 1 + pick(lane, tight ? 22 * MiB : 200 * MiB);
+    episode.way_across = pick(lane, 6);
     episode.releases = settings.faulty || pick(lane, 4) == 0;
 
     OK(CALL(cuDevicePrimaryCtxRetain(&episode.contexts[FIRST_PRIMARY], 0)));
@@ -113,7 +113,7 @@ static void end(struct lane *lane)
     }
     /* A peer's work may outlast a free that does not wait, but not the owning context. */
     enter(lane, SECOND_PRIMARY);
-    if (episode.linked)
+    if (episode.has_peer_access)
         CALL(cuCtxSynchronize());
     enter(lane, CREATED);
     if (pick(lane, 2))
@@ -147,21 +147,27 @@ uint64_t run_episode(uint64_t seed, uint64_t *calls)
     for (int i = 0; i < LANES; i++)
         episode.lanes[i].random = (seed * LANES + i) * 0x9e3779b97f4a7c15U;
     begin(lane);
-    bool captures = settings.faulty || pick(lane, 3) == 0;
-    bool links = settings.faulty || pick(lane, 4) == 0;
+    int captures_from = settings.faulty ? 1 : 1 + (int)pick(lane, 3 * PHASES / 2);
+    int access_from = settings.faulty ? 1 : 1 + (int)pick(lane, 3 * PHASES / 2);
+    int copies_from = settings.faulty ? 1 : 1 + (int)pick(lane, 3 * PHASES / 2);
     for (int i = 0; i < LANES; i++)
-        create_streams(&episode.lanes[i], captures);
+        create_streams(&episode.lanes[i], captures_from <= phases);
 
     for (int phase = 1; phase <= phases; phase++) {
         run_phase(lane);
         bad_frees(lane);
         if (settings.faulty || pick(lane, 4) == 0)
             take_what_is_free(lane);
-        if (phase == phases / 2 && links)
-            enable_peer_access(lane);
-        episode.captures = captures && phase >= phases / 2;
-        for (int i = 0; episode.captures && phase > phases / 2 && i < 4; i++)
+        if (episode.has_peer_access)
+            free_beside_a_spinning_peer(lane);
+        if (episode.captures)
+            use_what_a_graph_has_lost(lane);
+        for (int i = 0; episode.captures && i < 4; i++)
             capture_and_intrude(lane);
+        if (phase == access_from)
+            enable_peer_access(lane);
+        episode.captures = phase >= captures_from;
+        episode.copies_across = phase >= copies_from;
     }
     if (!settings.faulty && pick(lane, 3) == 0)
         fault_and_go_on(lane);

@@ -50,6 +50,7 @@ static void start(void)
         .free_async = resolve("cuMemFreeAsync", 11020, "cuMemFreeAsync"),
         .export_range =
             resolve("cuMemGetHandleForAddressRange", 11070, "cuMemGetHandleForAddressRange"),
+        .copy_batch = resolve("cuMemcpyBatchAsync", 13000, "cuMemcpyBatchAsync_v2"),
         .create_context = resolve("cuCtxCreate", 3020, "cuCtxCreate_v2"),
         .instantiate = resolve("cuGraphInstantiate", 11000, "cuGraphInstantiate_v2"),
         .release_cache = dlsym(RTLD_DEFAULT, "memweir_release_cache"),
@@ -67,6 +68,11 @@ static int run(uint64_t seed, uint64_t wanted)
     for (; calls < wanted; seed++) {
         alarm(SECONDS_TO_DEADLOCK);
         printf("seed %" PRIu64 ": %016" PRIx64 "\n", seed, run_episode(seed, &calls));
+    }
+    /* Last, since it ends caching. */
+    if (getenv("DEEP_LIBRARY")) {
+        reset_unseen(episode.lanes, getenv("DEEP_LIBRARY"));
+        printf("deep: %016" PRIx64 "\n", episode.lanes[0].digest);
     }
     if (get_stats) {
         get_stats(MEMWEIR_ALL_DEVICES, &device, sizeof device);
@@ -128,7 +134,9 @@ void bear_with_the_fault(CUresult result)
 static void fail_if_due(const char *name, void *unused)
 {
     const char *own = strstr(call_under_way, "resolved.free(") ? "cuMemFree" : call_under_way;
-    bool is_memweirs = resolved.release_cache && !strstr(own, name);
+    /* A packed block's free may make a real one of a stand-in. */
+    bool is_stand_in = !settings.relies_on[WHOLE_PAGES] && strcmp(name, "cuMemFree") == 0;
+    bool is_memweirs = resolved.release_cache && (!strstr(own, name) || is_stand_in);
 
     (void)unused;
     if (--fault.calls_to_go == 0) {

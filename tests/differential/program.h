@@ -50,9 +50,10 @@ struct lane {
 struct episode {
     CUcontext contexts[CONTEXTS];
     struct lane lanes[LANES];
-    size_t room;     /* what the neighbour leaves of each card */
-    size_t sizes[8]; /* the favourites, which make for hits */
-    bool captures, releases, linked;
+    size_t room;         /* what the neighbour leaves of each card */
+    size_t sizes[8];     /* the favourites, which make for hits */
+    uint64_t way_across; /* one family of copies, since the first of any would hide the others */
+    bool captures, releases, copies_across, has_peer_access;
 };
 extern struct episode episode;
 
@@ -71,6 +72,7 @@ struct resolved {
     __typeof__(&cuMemAllocAsync) alloc_async;
     __typeof__(&cuMemFreeAsync) free_async;
     __typeof__(&cuMemGetHandleForAddressRange) export_range;
+    __typeof__(&cuMemcpyBatchAsync) copy_batch;
     CUresult (*create_context)(CUcontext *, unsigned, CUdevice);
     CUresult (*instantiate)(CUgraphExec *, CUgraph, CUgraphNode *, char *, size_t);
     uint64_t (*release_cache)(void); /* memweir's */
@@ -140,7 +142,10 @@ bool nth_step(struct lane *lane, size_t nth);
 void bad_frees(struct lane *lane);
 void take_what_is_free(struct lane *lane);
 void capture_and_intrude(struct lane *lane);
+void use_what_a_graph_has_lost(struct lane *lane);
 void enable_peer_access(struct lane *lane);
+void free_beside_a_spinning_peer(struct lane *lane);
+void reset_unseen(struct lane *lane, const char *library);
 void fault_and_go_on(struct lane *lane);
 
 /* episode.c: returns the digest of the transcript, and adds to `calls`. */

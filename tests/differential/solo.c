@@ -1,4 +1,5 @@
 /* What has a certain result only while no other thread runs. */
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include "program.h"
@@ -126,11 +127,59 @@ void capture_and_intrude(struct lane *lane)
     CALL(cuMemFree(intrusion.victim));
 }
 
+/* A replay after the free is the program's mistake, and must fare no better under a cache. */
+void use_what_a_graph_has_lost(struct lane *lane)
+{
+    CUstream stream = enter(lane, (int)pick(lane, CONTEXTS));
+    CUdeviceptr block;
+    CUgraph graph;
+
+    if (!settings.relies_on[EXPORTS] || settings.faulty)
+        return;
+    OK(CALL(cuMemAlloc(&block, 1 + pick(lane, PAGE))));
+    OK(CALL(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL)));
+    launch(lane, stream, (struct sim_work){SIM_FILL, block, .size = 1});
+    OK(CALL(cuStreamEndCapture(stream, &graph)));
+    CALL(cuGraphDestroy(graph));
+    CALL(cuMemFree(block));
+    CALL(cuMemsetD8Async(block, 0, 1, stream));
+}
+
+/* As in NCCL, the peer's kernel ends only through something that follows the free. */
+void free_beside_a_spinning_peer(struct lane *lane)
+{
+    CUdeviceptr block;
+
+    if (settings.free_waits_for_peers || !settings.relies_on[OTHER_KINDS] || settings.faulty)
+        return;
+    enter(lane, FIRST_PRIMARY);
+    OK(CALL(cuMemAlloc(&block, MiB)));
+    sim_set_flag(1, 0);
+    launch(lane, enter(lane, SECOND_PRIMARY), (struct sim_work){.wait_flag = 1});
+    enter(lane, FIRST_PRIMARY);
+    CALL(cuMemFree(block));
+    sim_set_flag(1, 1);
+    sim_complete();
+}
+
+/* The library binds to the driver itself, and may be given the address of a cached block. */
+void reset_unseen(struct lane *lane, const char *library)
+{
+    if (!settings.relies_on[EXPORTS])
+        return;
+    OK(cuDevicePrimaryCtxRetain(&episode.contexts[FIRST_PRIMARY], 0));
+    warm(lane, FIRST_PRIMARY, 4 * MiB);
+    CUdeviceptr (*reset_and_allocate)(size_t) =
+        dlsym(dlopen(library, RTLD_NOW | RTLD_DEEPBIND), "reset_and_allocate");
+    CALL(cuMemFree(reset_and_allocate(4 * MiB)));
+    warm(lane, FIRST_PRIMARY, 4 * MiB);
+}
+
 void enable_peer_access(struct lane *lane)
 {
     enter(lane, SECOND_PRIMARY);
     CALL(cuCtxEnablePeerAccess(episode.contexts[FIRST_PRIMARY], 0));
-    episode.linked = true;
+    episode.has_peer_access = true;
 }
 
 /* A kernel faults and some call reports it. From then on, no context of that card hides it. */

@@ -80,9 +80,10 @@ static void copy(struct lane *lane, struct block *to)
 {
     const struct block *from = &lane->blocks[pick(lane, SLOTS)];
     bool across = from->context != to->context;
+    bool may_cross = episode.copies_across && episode.way_across == 5;
 
     if (from->kind == UNUSED || from == to || from->size < STAMP || to->size < STAMP ||
-        (across && !(episode.linked && is_cacheable(from) && is_cacheable(to))))
+        (across && !(may_cross && is_cacheable(from) && is_cacheable(to))))
         return;
     if (across) {
         enter(lane, from->context);
@@ -97,15 +98,57 @@ static void copy(struct lane *lane, struct block *to)
         CALL(cuStreamSynchronize(stream));
 }
 
-static void use_from_a_peer(struct lane *lane, struct block *block)
+/* Where a real free would wait for it, the work is left pending. */
+static void free_under_foreign_work(struct lane *lane, struct block *block, CUstream stream)
 {
-    if (!episode.linked || !is_cacheable(block) || block->context != FIRST_PRIMARY)
-        return;
-    CUstream stream = enter(lane, SECOND_PRIMARY);
-    launch(lane, stream, (struct sim_work){SIM_TOUCH, block->address, .size = block->size});
     if (!settings.free_waits_for_peers)
         CALL(cuStreamSynchronize(stream));
+    if (stream != lane->streams[SECOND_PRIMARY] && stream != lane->streams[CREATED])
+        CALL(cuStreamDestroy(stream));
     free_at_home(lane, block);
+    if (block->kind == UNUSED)
+        block_allocate(lane, block, PLAIN, block->context, block->size);
+}
+
+static void use_from_a_peer(struct lane *lane, struct block *block)
+{
+    if (!episode.has_peer_access || !is_cacheable(block) || block->context != FIRST_PRIMARY)
+        return;
+    CUstream stream = enter(lane, SECOND_PRIMARY);
+    if (pick(lane, 2) && CALL(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING)) != CUDA_SUCCESS)
+        return;
+    launch(lane, stream, (struct sim_work){SIM_TOUCH, block->address, .size = block->size});
+    free_under_foreign_work(lane, block, stream);
+}
+
+/* By each family of calls, and with no peer access. */
+static void write_from_another_context(struct lane *lane, struct block *block)
+{
+    static const uint8_t byte;
+    CUdeviceptr source = (uintptr_t)&byte;
+    CUmemcpyAttributes attributes = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+    uint64_t way = episode.way_across;
+#define SHAPE                                                                                     \
+    .srcMemoryType = CU_MEMORYTYPE_HOST, .srcHost = &byte, .dstMemoryType = CU_MEMORYTYPE_DEVICE, \
+    .dstDevice = block->address, .WidthInBytes = 1, .Height = 1
+
+    if (!episode.copies_across || !is_cacheable(block) || block->context != FIRST_PRIMARY)
+        return;
+    CUstream stream = enter(lane, FIRST_PRIMARY);
+    CALL(cuStreamSynchronize(stream)); /* a copy may still read the block */
+    stream = enter(lane, CREATED);
+    if (way == 0)
+        CALL(cuMemsetD8Async(block->address, 0, 1, stream));
+    else if (way == 1)
+        CALL(cuMemcpy2DAsync(&(CUDA_MEMCPY2D){SHAPE}, stream));
+    else if (way == 2)
+        CALL(cuMemcpy3DAsync(&(CUDA_MEMCPY3D){SHAPE, .Depth = 1}, stream));
+    else if (way == 3 && resolved.copy_batch && stream)
+        CALL(resolved.copy_batch(&block->address, &source, &(size_t){1}, 1, &attributes,
+                                 &(size_t){0}, 1, stream));
+    else
+        CALL(cuMemcpyHtoDAsync(block->address, &byte, 1, stream));
+    free_under_foreign_work(lane, block, stream);
 }
 
 static void synchronize(struct lane *lane, struct block *block)
@@ -253,13 +296,14 @@ static const struct {
     {20, synchronize},
     {50, query},
     {8, bad_request},
-    {400, free_at_home},
+    {380, free_at_home},
     {120, free_elsewhere},
     {20, free_in_stream_order},
     {30, read_after_a_free},
     {15, identify_and_free},
     {5, export},
     {40, use_from_a_peer},
+    {20, write_from_another_context},
     {12, capture},
 };
 enum { STEPS = sizeof steps / sizeof *steps, TOTAL_WEIGHT = 1000 };

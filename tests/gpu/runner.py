@@ -17,10 +17,11 @@ from pathlib import Path
 import report
 from process import Output, execute
 from report import PLAIN, Outcome
+from results import Results
 from table import CASES, OPTION_SETS, Case, OptionSet
 
 HERE = Path(__file__).resolve().parent
-DEADLINE = 450  # leaves time to stop a case and report within 8 minutes
+DEADLINE = 570  # leaves time to stop a case and report within 10 minutes
 GIB = 1 << 30
 # Each of these would change what a framework asks of the driver, or make launches wait.
 FOREIGN_SETTINGS = (
@@ -80,8 +81,8 @@ def objection(case: Case, option_set: OptionSet, plain: Output, output: Output) 
 
 
 class Runner:
-    def __init__(self, arguments: argparse.Namespace, scratch: str):
-        self.arguments = arguments
+    def __init__(self, arguments: argparse.Namespace, results: Results, scratch: str):
+        self.arguments, self.results = arguments, results
         self.env = environment(scratch)
         self.end = time.monotonic() + arguments.deadline
 
@@ -91,20 +92,25 @@ class Runner:
             return Output("", f"not run: the deadline of {self.arguments.deadline} s has passed")
         return execute(command, {**self.env, **(env or {})}, min(seconds, left))
 
-    def run_once(self, case: Case, option_set: OptionSet | None) -> Output:
+    def run_once(self, case: Case, option_set: OptionSet | None, turn: int) -> Output:
         if case.program.endswith(".py"):
             command = [self.arguments.python, HERE / case.program, case.name]
         else:
             command = [self.arguments.bin / case.program, case.name]
         if option_set:
             command = [self.arguments.bin / "memweir", *option_set.options, "--", *command]
-        return self.execute(command, case.seconds, case.env)
+        name = f"{case.name} [{option_set.name if option_set else PLAIN}] {turn}"
+        output = self.results.passed(name)
+        if not output:
+            output = self.execute(command, case.seconds, case.env)
+            self.results.add(name, output)
+        return output
 
     def run_case(self, case: Case, gpu: dict) -> list[Outcome]:
         """The sides take turns within each round, so that drift hits them all alike."""
         runs: dict[str, list[Output]] = {side: [] for side in sides(case)}
         ended: dict[str, tuple[str, str]] = {}
-        for _ in range(case.rounds):
+        for turn in range(case.rounds):
             for side, option_set in sides(case).items():
                 if side in ended:
                     continue
@@ -113,7 +119,7 @@ class Runner:
                 if reason:
                     ended[side] = ("skipped", reason)
                     continue
-                output = self.run_once(case, option_set)
+                output = self.run_once(case, option_set, turn)
                 runs[side].append(output)
                 problem = output.problem
                 if option_set and not problem:
@@ -182,6 +188,9 @@ def parse() -> tuple[argparse.Namespace, list[Case]]:
     add("--python", default=sys.executable, help="the Python that has PyTorch, CuPy or JAX")
     add("--deadline", type=int, default=DEADLINE, metavar="SECONDS", help="default: %(default)s")
     add("--junit", type=argparse.FileType("wb"), metavar="FILE", help="write all output there too")
+    add(
+        "--results", type=Path, metavar="FILE", help="add each run to it as it ends; resume from it"
+    )
     add("--bin", type=Path, default=HERE / "bin", metavar="FOLDER", help="the built programs")
     arguments = parser.parse_args()
     arguments.bin = arguments.bin.resolve()
@@ -203,9 +212,14 @@ def main() -> int:
     # Leaving by an exception stops the running case, which would otherwise keep the card.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        results = Results(arguments.results)
+    except (OSError, ValueError) as error:
+        print(f"run: cannot use {arguments.results} for the results: {error}", file=sys.stderr)
+        return 2
     started = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="memweir-gpu-") as scratch:
-        outcomes = Runner(arguments, scratch).run(cases)
+        outcomes = Runner(arguments, results, scratch).run(cases)
     if arguments.junit:
         with arguments.junit as file:
             report.write_junit(outcomes, file)

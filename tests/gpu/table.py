@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-GROUPS = ("data", "question", "timing", "framework", "torch")
+GROUPS = ("question", "timing", "framework", "torch", "data")
 
 
 @dataclass(frozen=True)
@@ -69,23 +69,6 @@ TORCH_UNCACHED = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
 
 # In order of worth, in case the deadline comes.
 CASES = (
-    Case("data", "late_write"),
-    Case("data", "late_read"),
-    Case("data", "threads"),
-    Case("data", "free_async"),
-    Case("data", "pinned"),
-    Case("data", "pitch"),
-    Case("data", "pointers"),
-    Case("data", "graph_replay"),
-    Case("data", "graph_allocation"),
-    Case("data", "capture_modes", seconds=60),
-    Case("data", "ipc"),
-    Case("data", "peer"),
-    Case("data", "reset"),
-    Case("data", "destroy"),
-    Case("data", "out_of_memory", fills_card=True),
-    Case("data", "starved_calls", fills_card=True),
-    Case("data", "thrust", "thrust", seconds=60, needs_hardware=True),
     question("free_waits"),
     question("free_waits_peers"),
     question("free_needs_context"),
@@ -105,5 +88,23 @@ CASES = (
     Case("torch", "torch_verdicts", "torch_cases.py", 90, hits=False),
     Case("torch", "torch_reclaim", "torch_cases.py", 60, hits=False, fills_card=True),
     framework("cupy_unpooled"),
-    framework("jax_unpooled", env={"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}),
+    # XLA maps its memory itself, and never calls cuMemAlloc.
+    framework("jax_unpooled", hits=False, env={"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}),
+    Case("data", "late_write"),
+    Case("data", "late_read"),
+    Case("data", "threads"),
+    Case("data", "free_async"),
+    Case("data", "pinned"),
+    Case("data", "pitch"),
+    Case("data", "pointers"),
+    Case("data", "graph_replay"),
+    Case("data", "graph_allocation"),
+    Case("data", "capture_modes", seconds=60),
+    Case("data", "ipc"),
+    Case("data", "peer"),
+    Case("data", "reset"),
+    Case("data", "destroy"),
+    Case("data", "out_of_memory", fills_card=True),
+    Case("data", "starved_calls", fills_card=True),
+    Case("data", "thrust", "thrust", seconds=60, needs_hardware=True),
 )

@@ -4,10 +4,12 @@ foreach name : ['gpu_basics', 'gpu_neighbour', 'gpu_pressure', 'gpu_transparency
   executable(name, 'programs' / name + '.c', dependencies: sim_dep)
 endforeach
 
-foreach name : ['gpu_interleaving', 'gpu_ordered', 'gpu_packed', 'gpu_unseen']
+foreach name : ['gpu_interleaving', 'gpu_ordered', 'gpu_packed', 'gpu_resuming', 'gpu_unseen']
   executable(name, 'programs' / name + '.c', dependencies: [sim_dep, libdl], build_rpath: '$ORIGIN')
 endforeach
-shared_module('gpu_unseen', 'programs/gpu_unseen.c', c_args: '-DAS_LIBRARY', dependencies: sim_dep)
+foreach name : ['gpu_resuming', 'gpu_unseen']
+  shared_module(name, 'programs' / name + '.c', c_args: '-DAS_LIBRARY', dependencies: sim_dep)
+endforeach
 
 foreach name : ['gpu_bystander', 'gpu_failure', 'gpu_causes', 'gpu_forks', 'gpu_puppet']
   executable(name, 'programs' / name + '.c', dependencies: [sim_dep, libdl])

@@ -23,7 +23,7 @@ def scenarios(source):
 
 @functools.lru_cache(maxsize=None)
 def peer(name):
-    """The shared library of jemalloc, tcmalloc or mimalloc."""
+    """The path of something that scripts/lib/bench-deps.sh can fetch, such as tcmalloc."""
     command = ["sh", ROOT / "scripts/lib/bench-deps.sh", name]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:

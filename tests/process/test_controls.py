@@ -64,7 +64,7 @@ def start(paths, card):
     def start(*options, device=0, before=()):
         launcher = [paths.launcher, *options] if options else []
         jobs.append(Job([*before, *launcher, paths.programs / "gpu_puppet"], os.environ | card))
-        assert jobs[-1](f"device {device}") == 0
+        assert device is None or jobs[-1](f"device {device}") == 0
         return jobs[-1]
 
     yield start
@@ -145,6 +145,28 @@ def test_four_jobs_share_a_card_and_the_greedy_one_fails_alone(start, card, opti
     verdict = greedy.end()
     assert "--limit allows this process 2.0 GiB" in verdict
     assert "neighbour" not in verdict
+
+
+@pytest.mark.parametrize("setting", ["PID_OFFSET=5000000", "MIG=1", "MPS=1"])
+def test_the_limit_finds_this_process_among_others(start, card, setting):
+    name, value = setting.split("=")
+    card |= {"SIMGPU_MEMORY": "8G", "SIMGPU_CONTEXT_COST": "400M", f"SIMGPU_NVML_{name}": value}
+    neighbours = [start("--arena=off") for _ in range(2)]
+    assert (neighbours[0]("alloc 2"), neighbours[1]("alloc 3000")) == (0, 0)
+
+    assert start("--limit=2G")("available") == 1648
+
+
+def test_a_context_is_waited_for(start, card):
+    card["SIMGPU_CONTEXT_COST"] = "400M"
+    neighbour = start("--arena=off")
+    assert neighbour("alloc 600") == 0
+    job = start("--oom-wait=1min", device=None)
+    job.send("device 0")
+
+    assert "wait" in job.message()
+    neighbour.end()
+    assert job.answer() == 0
 
 
 @either_arena
@@ -264,6 +286,14 @@ def test_spilling_comes_after_waiting(start):
     assert said.index("stopped waiting") < said.index("spilled")
 
 
+@pytest.mark.parametrize("kind", ["managed", "pooled"])
+def test_stats_count_memory_beside_the_arena(start, kind):
+    job = start("--stats")
+
+    assert job(f"{kind} 64", "free") == 0
+    assert "peak 64.0 MiB of managed, stream-ordered" in job.end()
+
+
 def test_spilling_respects_the_host_limit(start):
     with memory_cgroup() as cgroup:
         enter = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', cgroup / "cgroup.procs"]
@@ -284,12 +314,21 @@ def test_spilling_respects_the_host_limit(start):
         ("direct", {"NO_CUDA_MEMORY_CACHING": "0"}, "||0"),
     ],
 )
-def test_torch_keeps_the_users_own_settings(memweir, option, given, expected):
-    names = ("CUDA_ALLOC_CONF", "ALLOC_CONF", "NO_CUDA_MEMORY_CACHING")
-    env = {f"PYTORCH_{name}": given.get(name, "") for name in names}
-    script = 'printf %s "' + "|".join(f"${name}" for name in env) + '"'
+@pytest.mark.parametrize("set_by", ["shell", "script"])
+def test_torch_keeps_the_users_own_settings(memweir, paths, option, given, expected, set_by):
+    given = {f"PYTORCH_{name}": value for name, value in given.items()}
+    script = f"""
+import ctypes, os
+os.environ.update({given if set_by == "script" else {}})
+ctypes.CDLL("{paths.programs / "libc10.so"}")
+getenv = ctypes.CDLL(None).getenv
+getenv.restype = ctypes.c_char_p
+names = b"CUDA_ALLOC_CONF", b"ALLOC_CONF", b"NO_CUDA_MEMORY_CACHING"
+print(b"|".join(getenv(b"PYTORCH_" + name) or b"" for name in names).decode(), end="")
+"""
+    env = given if set_by == "shell" else {}
 
-    assert memweir(f"--torch={option}", "sh", "-c", script, env=env).stdout == expected
+    assert memweir(f"--torch={option}", sys.executable, "-c", script, env=env).stdout == expected
 
 
 def test_the_verdict_suggests_what_would_have_saved_the_run(start):

@@ -251,8 +251,11 @@ def test_a_library_that_is_loaded_but_hooks_nothing_is_found_out(doctor, memweir
     assert re.findall("by (.*) do not reach the arena", exam.says("arena", "failed")) == ROUTES
 
 
-def test_a_cache_that_has_stopped_is_flagged(faulty):
-    assert "reused no block" in faulty("deepbind", FAULT_AT="cuInit").says("speed", "warning")
+def test_a_cache_that_has_stopped_is_flagged_with_the_reason(faulty, paths):
+    library = paths.programs / "libgpu_unseen.so"
+    said = faulty("deepbind", FAULT_AT="cuInit", FAULT_LIBRARY=library).says("speed", "warning")
+
+    assert f"reused no block: {library} was loaded with RTLD_DEEPBIND" in said
 
 
 @pytest.mark.parametrize(

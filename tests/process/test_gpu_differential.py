@@ -79,7 +79,7 @@ def program(paths):
 def test_a_random_program_sees_the_same(on_sim, paths, program, options, switches, driver):
     seed = (list(SWITCHES).index(switches) * len(DRIVERS) + DRIVERS.index(driver)) * 10**6
     env = CARDS | {f"SIMGPU_{name}": value for name, value in SWITCHES[switches].items()}
-
+    env["DEEP_LIBRARY"] = paths.programs / "libgpu_unseen.so"
     calls = CALLS_IN_A_RUN // options.thinning
 
     def episodes(*launcher):

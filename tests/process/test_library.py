@@ -5,6 +5,36 @@ import re
 from pathlib import Path
 
 import pytest
+from support import peer
+
+# The calls that allocate, free, copy or capture, and why memweir need not see some of them.
+MATTERS = re.compile(
+    "Alloc|Free|[Cc]py|Memset|Captur|ArrayCreate|ArrayDestroy|cuMem(Create|Release)"
+)
+UNHOOKED = {
+    "cuMemcpy(HtoA|AtoH|AtoA)(Async)?": "an array is never cached",
+    "cuGraph.*Mem.*Node.*": "a node does nothing until cuGraphLaunch, which links every context",
+    "cuStreamEndCaptureToCig": "its beginning has stopped the cache for good",
+    "cuMemAddressFree": "the addresses of a program's own mappings are not counted",
+    "cuMemGetAllocation.*|cuStreamGetCaptureInfo|cuStreamIsCapturing": "it only asks",
+    "cuStreamUpdateCaptureDependencies": "it neither begins nor ends a capture",
+    "cuThreadExchangeStreamCaptureMode": "under any capture, every call is the driver's",
+    "cuTensorMapSetAllocationClass": "it edits a description in host memory",
+}
+UCX_PATCHES = [
+    "cuMemAlloc_v2",
+    "cuMemAllocPitch_v2",
+    "cuMemAllocManaged",
+    "cuMemAllocAsync",
+    "cuMemFree_v2",
+    "cuMemAllocFromPoolAsync",
+    "cuMemFreeHost",
+    "cuMemFreeAsync",
+    "cuMemMap",
+    "cuMemUnmap",
+    "cuModuleGetGlobal_v2",
+    "cuLibraryGetGlobal",
+]
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +75,28 @@ def test_it_calls_no_stdio(run, paths):
     assert set(callers) == {"interpose_mallinfo"}
 
 
-def test_every_later_form_of_a_hooked_call_is_known(entries, cuda_include):
-    header = (cuda_include / "cudaTypedefs.h").read_text()
+@pytest.fixture(scope="module")
+def header():
+    return (peer("newest-cuda-headers") / "cudaTypedefs.h").read_text()
+
+
+def test_every_call_that_matters_is_hooked_or_has_a_reason_not_to_be(entries, header):
+    names = {name for name in re.findall(r"\*PFN_(\w+?)_v\d+", header) if MATTERS.search(name)}
+    unhooked = names - {row[1] for row in entries}
+
+    assert {n for n in unhooked if not any(re.fullmatch(rule, n) for rule in UNHOOKED)} == set()
+    assert [rule for rule in UNHOOKED if not any(re.fullmatch(rule, n) for n in unhooked)] == []
+
+
+def test_each_hook_begins_with_instructions_that_ucx_can_move(run, paths, entries):
+    code = run("objdump", "-d", "--no-show-raw-insn", paths.library).stdout
+
+    assert set(UCX_PATCHES) <= {row[0] for row in entries}
+    for name in UCX_PATCHES:
+        assert re.search(rf"<{name}>:\n(.*\tmov\s+(\$0x0,%eax|w9, #0x0).*\n){{3}}", code), name
+
+
+def test_every_later_form_of_a_hooked_call_is_known(entries, header):
     for base in {row[1] for row in entries}:
         ours = {
             (since, "_pt" in symbol, arity)
@@ -58,7 +108,7 @@ def test_every_later_form_of_a_hooked_call_is_known(entries, cuda_include):
             (int(since), bool(suffix), 0 if words in ("", "void") else words.count(",") + 1)
             for since, suffix, words in re.findall(pattern, header, re.S)
         }
-        assert ours == {form for form in theirs if min(ours)[0] <= form[0] <= 13000}, base
+        assert ours == {form for form in theirs if min(ours)[0] <= form[0]}, base
 
 
 def test_constants_and_layouts_match_cuda_h(run, paths, cuda_include):

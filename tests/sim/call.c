@@ -144,6 +144,8 @@ CUresult call_enter(struct counter **site, const char *symbol, enum needs needs)
     run_hook(&any_call, counter->name);
     run_hook(counter, counter->name);
     TRY(due_fault(counter));
+    if (config.latencies)
+        latency_pay(counter->name);
 
     if (needs == NEEDS_NOTHING)
         return CUDA_SUCCESS;

@@ -19,6 +19,7 @@ static const struct {
     {"RESET_KEEPS_ID", &config.reset_keeps_id, false},
     {"RESOLVER_EXPORTS", &config.resolver_exports, true},
     {"VMM", &config.vmm, true},
+    {"LATENCIES", &config.latencies, false},
 };
 
 void fatal(const char *format, ...)

@@ -81,7 +81,7 @@ void contexts_refund(const void *holder)
 void mark_peers(struct marker *marker, CUcontext owner)
 {
     for (CUcontext each = LIST_FIRST(&live_contexts); each; each = LIST_NEXT(each, link))
-        if (peer_enabled(each, owner))
+        if (peer_enabled(each, owner) || each->copies_across)
             mark_context(marker, each);
 }
 

@@ -36,8 +36,16 @@ static CUresult examine(struct memory *memory, const struct work *work,
     return CUDA_SUCCESS;
 }
 
+static bool is_foreign(const struct operand *operand, CUcontext context)
+{
+    const struct block *block = block_find(operand->address);
+    return block && block->kind == BLOCK_DEVICE && block->context != context;
+}
+
 static CUresult submit(CUstream stream, const struct work *work, enum timing timing, bool wait)
 {
+    CUcontext context = stream->context->owner;
+    context->copies_across |= is_foreign(&work->dst, context) || is_foreign(&work->src, context);
     if (timing == SYNC) {
         TRY(capture_refuse_stream(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
         TRY(capture_refuse_unsafe());
@@ -178,7 +186,24 @@ static CUresult write_values(CUstream stream, unsigned count,
     return CUDA_SUCCESS;
 }
 
+static CUresult copy_batch(const CUdeviceptr *dsts, const CUdeviceptr *srcs, const size_t *sizes,
+                           size_t count, size_t attribute_count, CUstream stream)
+{
+    REQUIRE(dsts && srcs && sizes && attribute_count && attribute_count <= count);
+    REQUIRE(stream != CU_STREAM_LEGACY);
+    for (size_t i = 0; i < count; i++)
+        TRY(copy(ANYWHERE, dsts[i], ANYWHERE, srcs[i], sizes[i], stream, ASYNC));
+    return CUDA_SUCCESS;
+}
+
 // clang-format off
+STREAM_CALL(cuMemcpyBatchAsync_v2, _ptsz,
+            (CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count,
+             CUmemcpyAttributes *attributes, size_t *indexes, size_t attribute_count,
+             CUstream stream),
+            copy_batch(dsts, srcs, sizes, count, attributes && indexes ? attribute_count : 0,
+                       ON(stream)))
+
 #define BATCH (CUstream stream, unsigned count, CUstreamBatchMemOpParams *batch, unsigned flags)
 STREAM_CALL(cuStreamBatchMemOp, _ptsz, BATCH, write_values(ON(stream), count, batch, flags))
 STREAM_CALL(cuStreamBatchMemOp_v2, _ptsz, BATCH, write_values(ON(stream), count, batch, flags))

@@ -48,7 +48,7 @@ struct config {
     uint64_t memory, context_cost, module_cost, graph_cost, start_addresses;
     char *card_file, *report_file;
     bool count_violations, free_waits, free_waits_peers, free_needs_context, reuse_contexts,
-        reset_keeps_id, resolver_exports, vmm;
+        reset_keeps_id, resolver_exports, vmm, latencies;
 };
 extern struct config config;
 extern const int built_version;
@@ -99,6 +99,11 @@ extern bool forked_after_init;
     STREAM_FORM(symbol, CU_STREAM_LEGACY, parameters, body) \
     STREAM_FORM(symbol##suffix, CU_STREAM_PER_THREAD, parameters, body)
 #define ON(stream) ((stream) ? (stream) : implicit)
+
+/* latency.c */
+
+/* Passes the time that a real driver is modelled to take for that call. May unlock. */
+void latency_pay(const char *name);
 
 /* control.c */
 
@@ -210,6 +215,7 @@ struct CUctx_st {
     int device;
     unsigned flags, users;
     bool live, primary, ending;
+    bool copies_across; /* it has copied or filled memory of another context */
     struct space device_pages, managed_pages, host_pages;
     struct marker gate;        /* from cuCtxWaitEvent */
     uint64_t peers[MAX_PEERS]; /* serials of the contexts whose memory it may use */

@@ -9,6 +9,7 @@
  *   SIMGPU_MODULE_COST=0          card memory that each loaded module or library takes
  *   SIMGPU_GRAPH_COST=0           card memory that each instantiated graph takes
  *   SIMGPU_VMM=1                  with 0 the cards have no virtual memory management
+ *   SIMGPU_LATENCIES=0            with 1, calls take the times that latency.c models
  *   SIMGPU_CARD=FILE              processes that name the same file share the cards' capacity;
  *                                 unset, the cards are private
  *   SIMGPU_DRIVER_VERSION=13000   11000 to 13000; cuDriverGetVersion and the resolver obey it
@@ -24,7 +25,8 @@
  *
  *   SIMGPU_FREE_WAITS=1           cuMemFree blocks until the owning context's work is done; with 0
  *                                 it returns at once and the memory stays taken until then
- *   SIMGPU_FREE_WAITS_PEERS=0     it also waits for contexts that have peer access to the owner
+ *   SIMGPU_FREE_WAITS_PEERS=0     it also waits for contexts that have peer access to the owner,
+ *                                 or have copied to or from another context
  *   SIMGPU_FREE_NEEDS_CONTEXT=0   it fails with INVALID_CONTEXT when no context is current
  *   SIMGPU_REUSE_CONTEXTS=1       a destroyed context's handle is given to a later context
  *   SIMGPU_RESET_KEEPS_ID=0       a primary context keeps its cuCtxGetId across a reset

@@ -5,7 +5,7 @@
 #include "gpu/cache/pressure.h"
 #include "gpu/card/reserve.h"
 #include "gpu/card/room.h"
-#include "gpu/context/gate.h"
+#include "gpu/context/peers.h"
 #include "gpu/context/visit.h"
 
 #define MOST_HEADROOM (512 * MW_MIB)
@@ -40,12 +40,12 @@ static int evict(void *owner, uint64_t address)
 
 static bool begin_quiet(void *owner)
 {
-    return mw_gate_begin_quiet(context_of(owner));
+    return mw_users_begin_quiet(context_of(owner));
 }
 
 static void end_quiet(void *owner)
 {
-    mw_gate_end_quiet(context_of(owner));
+    mw_users_end_quiet(context_of(owner));
 }
 
 static int device_alloc(void *owner, void *request, uint64_t size, uint64_t *address)
@@ -58,7 +58,7 @@ static int device_alloc(void *owner, void *request, uint64_t size, uint64_t *add
 
 static bool device_settle(void *owner)
 {
-    return mw_gate_settle(context_of(owner), true);
+    return mw_settle(context_of(owner), true);
 }
 
 static uint64_t device_lacks_headroom(void *owner)
@@ -110,7 +110,7 @@ static bool pinned_settle(void *owner)
             return false;
         mw_gate_end_quiet(other);
     }
-    return mw_gate_settle(context_of(owner), false);
+    return mw_settle(context_of(owner), false);
 }
 
 /* A fixed limit leaves the arena no use for quiet spells, headroom or the timer. */

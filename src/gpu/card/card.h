@@ -22,7 +22,7 @@ struct mw_card {
         atomic_uint new_contexts; /* whose overhead has yet to be measured */
         struct mw_lock lock;      /* guards the rest, and is only ever tried */
         bool awaits_answer;
-        unsigned own_pid; /* as NVML knows it */
+        atomic_uint own_pid; /* as NVML knows it; may be read without the lock */
         struct mw_nvml_query *query;
         uint64_t asked_ms, counted;
     } ceiling;

@@ -75,16 +75,31 @@ bool mw_limit_claim(struct mw_request *request, uint64_t bytes)
 
 static void use_answer(struct mw_ceiling *ceiling, uint64_t counted)
 {
-    const struct mw_nvml_process *self = ceiling->own_pid
-                                             ? mw_nvml_listed(ceiling->query, ceiling->own_pid)
-                                             : mw_nvml_self(ceiling->query, counted);
+    unsigned pid = ceiling->query->own_pid;
+    const struct mw_nvml_process *self = pid ? mw_nvml_listed(ceiling->query, pid) : NULL;
 
+    /* Where no probe can be made, a card that has one process has this one. */
+    if (!self && ceiling->query->count == 1)
+        self = ceiling->query->processes;
     ceiling->awaits_answer = false;
     /* If the process took or gave memory meanwhile, the answer may be from before or after. */
     if (!self || counted != ceiling->counted || self->bytes < counted)
         return;
     ceiling->own_pid = self->pid;
     ceiling->overhead = self->bytes - counted;
+}
+
+/* Unlike a plain block, such memory needs no context, and its release waits for nothing. */
+static bool probe(const struct mw_nvml_query *query, uint64_t bytes, uint64_t *handle)
+{
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, query->device}};
+    int mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+
+    /* The thread is the query's own, so its mode need not be put back. */
+    MW_DRIVER(cuThreadExchangeStreamCaptureMode)(&mode);
+    return (bytes ? MW_DRIVER(cuMemCreate)(handle, bytes, &properties, 0)
+                  : MW_DRIVER(cuMemRelease)(*handle)) == CUDA_SUCCESS;
 }
 
 static void measure(struct mw_card *card, bool has_new_context)
@@ -94,8 +109,10 @@ static void measure(struct mw_card *card, bool has_new_context)
     if (!mw_config.limit.amount || card->outside.managed || !mw_try_lock(&ceiling->lock))
         return;
     uint64_t now = mw_milliseconds(), counted = counted_by(card) + mw_card_stock(card);
-    if (!ceiling->query)
-        ceiling->query = mw_map(sizeof *ceiling->query);
+    if (!ceiling->query && (ceiling->query = mw_map(sizeof *ceiling->query))) {
+        ceiling->query->probe = probe;
+        ceiling->query->device = card->device;
+    }
     if (ceiling->query && (has_new_context || now >= ceiling->asked_ms + QUERY_PERIOD_MS)) {
         mw_nvml_ask(ceiling->query, card->uuid);
         ceiling->awaits_answer = true;

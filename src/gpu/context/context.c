@@ -23,6 +23,22 @@ void mw_stop_tracking(void)
     mw_bypass |= MW_BYPASS_UNTRACKED;
 }
 
+const char *mw_why_cache_is_off(void)
+{
+    if (mw_why_not_caching)
+        return mw_why_not_caching;
+    if (mw_config.cache.kind != MW_SIZE_UNSET && !mw_config.cache.amount)
+        return "--cache=0";
+    if (!mw_gpu_is_tracked())
+        return "the process was forked after it had used CUDA, or unloaded the driver";
+    if (mw_bypass & MW_BYPASS_CAPTURES)
+        return "a graph capture was begun, and its end was not seen";
+    MW_EACH_CONTEXT (context)
+        if (context->reasons.failing)
+            return "a kernel has faulted";
+    return NULL;
+}
+
 struct mw_context *mw_context_current(void)
 {
     CUcontext handle;
@@ -48,7 +64,7 @@ static struct mw_context *spare_record(int device, uint64_t capacity, struct mw_
     context->device = device;
     context->capacity = capacity;
     context->card = card;
-    context->order.lock.rank = MW_RANK_SPANS_DRIVER;
+    context->order.lock.rank = context->streams.lock.rank = MW_RANK_SPANS_DRIVER;
     context->reasons.stacks_owed = mw_config.stacks == MW_STACKS_ALL;
     for (int i = 0; i < MW_ARENA_SLOTS; i++)
         context->arenas.slots[i].context = context;
@@ -100,8 +116,8 @@ void mw_context_retire(struct mw_context *context)
     if (context->arenas.packed)
         mw_packed_wipe(context->arenas.packed);
     mw_bypass -= atomic_exchange(&context->reasons.open_captures, 0);
-    context->reasons.captured = context->reasons.linked = context->reasons.failing = false;
-    context->created = context->gate.has_non_blocking_streams = false;
+    context->reasons.linked = context->reasons.failing = false;
+    context->created = false;
     context->attachments = 0;
     context->handle = NULL;
 }

@@ -27,10 +27,9 @@ struct mw_context {
     atomic_uint attachments; /* by cuCtxAttach */
 
     struct mw_reasons {
-        /* Each of these is set once, and ends caching until the context itself ends. */
-        atomic_bool captured; /* a graph may hold pointers that were freed since */
-        atomic_bool linked;   /* another context's work may touch its blocks */
-        atomic_bool failing;  /* it has a sticky error, which a hit would hide */
+        /* These two are set once, and last until the context itself ends. */
+        atomic_bool linked;  /* it may touch another context's blocks, or another its own */
+        atomic_bool failing; /* it has a sticky error, which a hit would hide */
         atomic_uint open_captures;
         atomic_uint stacks_owed; /* the next so many requests leave the fast path */
     } reasons;
@@ -55,14 +54,24 @@ struct mw_context {
         atomic_bool is_impossible; /* the driver is too old */
     } order;
 
+    struct mw_streams {      /* streams.c */
+        struct mw_lock lock; /* held across queries, none of which blocks */
+        bool has_lost_track;
+        atomic_uint count;
+        struct mw_stream {
+            CUstream stream;
+            CUevent remains; /* once it is destroyed: its last work */
+        } items[512];
+    } streams;
+
     _Alignas(64) struct mw_gate {
-        atomic_bool quiet, has_non_blocking_streams;
+        atomic_bool quiet;
         atomic_uint closing;         /* calls under way that may end the context */
         atomic_uint launching;       /* launches under way */
         atomic_uint spills_settling; /* frees of spilled blocks that are waiting for the context */
-        /* Equal when no launch has been seen since the last context-wide wait. */
-        _Atomic(uint64_t) launches, launches_awaited;
-        _Atomic(void *) quiet_for; /* the peer whose packed arena holds it quiet */
+        _Atomic(uint64_t) launches;
+        _Atomic(uint64_t) busy_peer_frees; /* that could not be cached for that reason */
+        _Atomic(void *) quiet_for;         /* the peer whose packed arena holds it quiet */
     } gate;
 };
 
@@ -75,10 +84,13 @@ enum {
 extern MW_HIDDEN atomic_uint mw_bypass;
 extern MW_HIDDEN _Atomic(struct mw_context *) mw_contexts;
 
-/* Ends caching for good. --stats gives the first reason. */
+/* Ends caching for good. --stats gives the first reason, which must last. */
 void mw_stop_caching(const char *why);
 extern MW_HIDDEN _Atomic(const char *) mw_why_not_caching;
 void mw_stop_tracking(void);
+
+/* Why no request would be served just now, or NULL. */
+const char *mw_why_cache_is_off(void);
 
 static inline bool mw_gpu_is_tracked(void)
 {
@@ -99,11 +111,11 @@ static inline bool mw_context_may_serve(const struct mw_context *context)
     return MW_LIKELY(!mw_bypass) && MW_LIKELY(!context->reasons.failing);
 }
 
-/* Whether a freed block may be kept. */
-static inline bool mw_context_may_cache(const struct mw_context *context)
+static inline bool mw_has_several_contexts(void)
 {
-    return mw_context_may_serve(context) && MW_LIKELY(!context->reasons.captured) &&
-           MW_LIKELY(!context->reasons.linked);
+    const struct mw_context *first = mw_first_context();
+
+    return first && first->next;
 }
 
 /* These only look up, and return NULL for a context with no record. See request/enter.h. */

@@ -1,8 +1,8 @@
 #include "gpu/context/peers.h"
 
 #include "base/devices.h"
-#include "gpu/context/gate.h"
 #include "gpu/context/order.h"
+#include "gpu/context/streams.h"
 #include "gpu/context/visit.h"
 
 static void set_linked(struct mw_context *context)
@@ -18,10 +18,18 @@ static void set_linked(struct mw_context *context)
 
 void mw_context_link(struct mw_context *owner, struct mw_context *user)
 {
-    if (owner && user && user->device < MW_MOST_DEVICES)
+    set_linked(user && user->device < MW_MOST_DEVICES ? user : NULL);
+    if (owner && user && user->device < MW_MOST_DEVICES &&
+        !(owner->peers.users >> user->device & 1))
         owner->peers.users |= UINT64_C(1) << user->device;
-    set_linked(user);
     set_linked(owner);
+}
+
+void mw_link_all_to(struct mw_context *user)
+{
+    MW_EACH_CONTEXT (owner)
+        if (owner->handle && owner != user)
+            mw_context_link(owner, user);
 }
 
 static bool is_user(const struct mw_context *owner, const struct mw_context *other)
@@ -29,6 +37,43 @@ static bool is_user(const struct mw_context *owner, const struct mw_context *oth
     return other == owner ||
            (other->handle && other->reasons.linked && other->device < MW_MOST_DEVICES &&
             owner->peers.users >> other->device & 1);
+}
+
+bool mw_peers_are_idle(struct mw_context *owner)
+{
+    MW_EACH_CONTEXT (user) {
+        if (user == owner || !is_user(owner, user))
+            continue;
+        /* Checked after the link was read: a capture that began sooner did not wait for us. */
+        if (mw_bypass & MW_BYPASS_CAPTURES || user->gate.closing || !mw_context_is_idle(user)) {
+            owner->gate.busy_peer_frees++;
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool settle_current(struct mw_context *context, bool may_order)
+{
+    return (may_order && mw_order_work(context)) || mw_settle_current(context);
+}
+
+bool mw_settle(struct mw_context *context, bool may_order)
+{
+    CUcontext current, owner = context->handle;
+
+    if (!mw_context_may_serve(context) || MW_DRIVER(cuCtxGetCurrent)(&current) != CUDA_SUCCESS)
+        return false;
+    if (current == owner)
+        return settle_current(context, may_order);
+
+    /* Whether a free works with no usable context current is for the driver to say. */
+    const struct mw_context *other = mw_context_find(current);
+    if (!other || other->reasons.failing || MW_DRIVER(cuCtxPushCurrent_v2)(owner) != CUDA_SUCCESS)
+        return false;
+    bool settled = settle_current(context, may_order);
+    mw_context_pop();
+    return settled;
 }
 
 CUresult mw_wait_for_users(struct mw_context *owner)
@@ -39,7 +84,7 @@ CUresult mw_wait_for_users(struct mw_context *owner)
         if (!is_user(owner, user))
             continue;
         if (mw_visit_begin(&visit, user)) {
-            status = mw_gate_wait(user);
+            status = mw_gate_wait();
             mw_visit_end(&visit);
         }
         /* A peer that has faulted or is ending runs no more work. */
@@ -72,12 +117,12 @@ void mw_users_end_quiet(void *owner)
 bool mw_users_begin_quiet(void *owner)
 {
     /* The owner is held first and let go last, so one thread at a time holds others for it. */
-    if (!mw_gate_begin_own_quiet(owner))
+    if (!mw_gate_begin_quiet(owner))
         return false;
     MW_EACH_CONTEXT (user) {
         if (user == owner || !is_user(owner, user))
             continue;
-        if (!mw_gate_begin_own_quiet(user)) {
+        if (!mw_gate_begin_quiet(user)) {
             mw_users_end_quiet(owner);
             return false;
         }

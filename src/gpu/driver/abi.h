@@ -20,6 +20,7 @@ enum {
     CUDA_ERROR_OUT_OF_MEMORY = 2,
     CUDA_ERROR_NOT_INITIALIZED = 3,
     CUDA_ERROR_INVALID_CONTEXT = 201,
+    CUDA_ERROR_INVALID_HANDLE = 400,
     CUDA_ERROR_NOT_READY = 600,
     CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED = 704,
     CUDA_ERROR_STREAM_CAPTURE_INVALIDATED = 901,
@@ -137,6 +138,7 @@ typedef CUresult MW_TYPE(cuDevicePrimaryCtxGetState)(int device, unsigned *flags
 typedef CUresult MW_TYPE(cuEventCreate)(CUevent *event, unsigned flags);
 typedef CUresult MW_TYPE(cuEventDestroy_v2)(CUevent event);
 typedef CUresult MW_TYPE(cuEventQuery)(CUevent event);
+typedef CUresult MW_TYPE(cuEventRecord)(CUevent event, CUstream stream);
 typedef CUresult MW_TYPE(cuEventSynchronize)(CUevent event);
 typedef CUresult MW_TYPE(cuMemAddressFree)(CUdeviceptr start, size_t size);
 typedef CUresult MW_TYPE(cuMemAddressReserve)(CUdeviceptr *start, size_t size, size_t alignment,

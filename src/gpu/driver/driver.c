@@ -5,9 +5,9 @@
 #include "base/objects.h"
 
 const struct mw_entry_point mw_entry_points[MW_ENTRY_COUNT] = {
-#define MW_CALLED(symbol) {#symbol, NULL, 0},
-#define MW_TYPED(symbol, base, since, ...) {#symbol, #base, since},
-#define MW_WORDS(symbol, base, since, ...) {#symbol, #base, since},
+#define MW_CALLED(symbol) {#symbol, NULL, 0, 0},
+#define MW_TYPED(symbol, base, since, arity) {#symbol, #base, since, arity},
+#define MW_WORDS(symbol, base, since, arity, handler) {#symbol, #base, since, arity},
 #include "gpu/driver/entries.h"
 };
 

@@ -7,7 +7,7 @@
 #include "base/lock.h"
 #include "gpu/driver/abi.h"
 
-enum { MW_NEWEST_KNOWN_VERSION = 13000 };
+enum { MW_NEWEST_KNOWN_VERSION = 13050 };
 
 enum mw_entry_id {
 #define MW_CALLED(symbol) MW_ID_##symbol,
@@ -16,12 +16,13 @@ enum mw_entry_id {
 #include "gpu/driver/entries.h"
     MW_ENTRY_COUNT,
     MW_NO_ENTRY = MW_ENTRY_COUNT,
+    MW_UNKNOWN_ENTRY, /* it would need a hook, and is newer than this table */
 };
 
 struct mw_entry_point {
     const char *symbol;
     const char *base; /* NULL unless it is hooked */
-    int since;
+    int since, arity;
 };
 
 extern const struct mw_entry_point mw_entry_points[MW_ENTRY_COUNT];

@@ -1,10 +1,14 @@
 #include "gpu/driver/nvml.h"
 
-#include <unistd.h>
+#include <string.h>
 
 #include "base/compiler.h"
 #include "base/loader.h"
 #include "base/system.h"
+#include "base/text.h"
+
+#define PROBE_GRAIN (4 * MW_MIB)
+enum { PROBES = 3 };
 
 const struct mw_nvml_process *mw_nvml_listed(const struct mw_nvml_query *query, unsigned pid)
 {
@@ -14,18 +18,20 @@ const struct mw_nvml_process *mw_nvml_listed(const struct mw_nvml_query *query, 
     return NULL;
 }
 
-const struct mw_nvml_process *mw_nvml_self(const struct mw_nvml_query *query, uint64_t own_bytes)
+const struct mw_nvml_process *mw_nvml_self(const struct mw_nvml_query *query, uint64_t least,
+                                           uint64_t most)
 {
-    const struct mw_nvml_process *self = mw_nvml_listed(query, (unsigned)getpid());
+    const struct mw_nvml_process *found = NULL;
+    unsigned count = 0;
 
-    if (self)
-        return self;
-    for (unsigned i = 0; i < query->count; i++) {
-        const struct mw_nvml_process *at = &query->processes[i];
-        if (at->bytes >= own_bytes && (!self || at->bytes < self->bytes))
-            self = at;
+    for (const struct mw_nvml_process *at = query->processes; at < query->processes + query->count;
+         at++) {
+        if (at->bytes < least || at->bytes > most)
+            continue;
+        found = at;
+        count++;
     }
-    return self;
+    return count == 1 ? found : NULL;
 }
 
 static void *function(void *library, const char *name)
@@ -42,34 +48,91 @@ static bool add_processes(struct mw_nvml_query *query, void *card, void *newer, 
     if (!list || list(card, &count, found))
         return false;
     for (unsigned i = 0; i < count; i++) {
-        if (found[i].bytes == UINT64_MAX)
+        if (mw_nvml_listed(query, found[i].pid))
+            continue;
+        if (found[i].bytes == UINT64_MAX || query->count == MW_COUNT(query->processes))
             return false;
-        if (!mw_nvml_listed(query, found[i].pid))
-            query->processes[query->count++] = found[i];
+        query->processes[query->count++] = found[i];
     }
     return true;
 }
 
-static void answer(struct mw_nvml_query *query, void *library)
+static void list_processes(struct mw_nvml_query *query, void *library, void *card)
 {
-    int (*find)(const char *, void **) = function(library, "nvmlDeviceGetHandleByUUID");
-    int (*measure)(void *, struct mw_nvml_memory *) = function(library, "nvmlDeviceGetMemoryInfo");
-    void *card;
-
-    if (!find || !measure || find(query->uuid, &card))
-        return;
-    query->has_memory = measure(card, &query->memory) == 0;
+    query->count = 0;
+    /* The clients of MPS come first: the plain list may lack them, or not know their sizes. */
+    add_processes(query, card, function(library, "nvmlDeviceGetMPSComputeRunningProcesses_v3"),
+                  function(library, "nvmlDeviceGetMPSComputeRunningProcesses_v2"));
     query->has_processes =
         add_processes(query, card, function(library, "nvmlDeviceGetComputeRunningProcesses_v3"),
                       function(library, "nvmlDeviceGetComputeRunningProcesses_v2"));
     add_processes(query, card, function(library, "nvmlDeviceGetGraphicsRunningProcesses_v3"),
                   function(library, "nvmlDeviceGetGraphicsRunningProcesses_v2"));
+}
+
+/* Returns 0 unless exactly one entry follows. */
+static unsigned try_probe(struct mw_nvml_query *query, void *library, void *card, uint64_t bytes)
+{
+    struct mw_nvml_process before[MW_MOST_NVML_PROCESSES];
+    unsigned count = (unsigned)mw_min(query->count, MW_COUNT(before)), followers = 0, pid = 0;
+    uint64_t handle;
+
+    memcpy(before, query->processes, count * sizeof *before);
+    if (!query->probe(query, bytes, &handle))
+        return 0;
+    list_processes(query, library, card);
+    for (unsigned i = 0; i < count; i++) {
+        const struct mw_nvml_process *now = mw_nvml_listed(query, before[i].pid);
+        /* The driver may add page tables. */
+        if (!now || now->bytes - before[i].bytes - bytes > PROBE_GRAIN / 2)
+            before[i].pid = 0;
+        else
+            before[i].bytes = now->bytes;
+    }
+    query->probe(query, 0, &handle);
+    list_processes(query, library, card);
+    for (unsigned i = 0; i < count; i++) {
+        const struct mw_nvml_process *now =
+            before[i].pid ? mw_nvml_listed(query, before[i].pid) : NULL;
+        if (now && before[i].bytes - now->bytes - bytes <= PROBE_GRAIN / 2) {
+            followers++;
+            pid = now->pid;
+        }
+    }
+    return followers == 1 ? pid : 0;
+}
+
+/* A MIG instance has the same bytes after another prefix. */
+static bool find_card(void *library, const char *uuid, void **card)
+{
+    int (*find)(const char *, void **) = function(library, "nvmlDeviceGetHandleByUUID");
+    char instance[MW_UUID_BYTES];
+
+    if (!find || !*uuid)
+        return false;
+    mw_copy_text(instance, sizeof instance, uuid);
+    instance[0] = 'M', instance[1] = 'I', instance[2] = 'G';
+    return find(uuid, card) == 0 || find(instance, card) == 0;
+}
+
+static void answer(struct mw_nvml_query *query, void *library)
+{
+    int (*measure)(void *, struct mw_nvml_memory *) = function(library, "nvmlDeviceGetMemoryInfo");
+    void *card;
+
+    if (!measure || !find_card(library, query->uuid, &card))
+        return;
+    query->has_memory = measure(card, &query->memory) == 0;
+    list_processes(query, library, card);
+    /* Ranks start together, so each picks its sizes by its own clock. */
+    for (int try = 0; try < PROBES && query->probe && query->count && !query->own_pid; try++)
+        query->own_pid = try_probe(query, library, card, (1 + mw_microseconds() % 4) * PROBE_GRAIN);
     for (unsigned i = 0; i < query->count && query->visible_count; i++)
         query->kin[i] = (uint8_t)mw_kin_of(query->processes[i].pid);
     /* Even an unused card has some memory set aside for the driver. */
     for (unsigned i = 0; i < query->visible_count; i++) {
         struct mw_nvml_memory memory;
-        if (!find(query->visible[i], &card) && !measure(card, &memory) &&
+        if (find_card(library, query->visible[i], &card) && !measure(card, &memory) &&
             memory.used < memory.total / 16)
             query->idle_devices |= UINT64_C(1) << i;
     }

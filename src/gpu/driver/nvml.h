@@ -26,6 +26,14 @@ struct mw_nvml_query {
     atomic_bool asking;
     const char *uuid; /* of the GPU; never freed either */
     bool has_memory, has_processes;
+
+    /* If the user sets `probe` and `own_pid` is 0, the thread finds that out: it has the process
+     * take a few pages and give them back, and sees which entry follows. Neither a pid nor a size
+     * would tell, since in a container NVML gives the host's pids. probe(0) gives them back. */
+    bool (*probe)(const struct mw_nvml_query *query, uint64_t bytes, uint64_t *handle);
+    int device;
+    atomic_uint own_pid;
+
     struct mw_nvml_memory memory;
     unsigned count;
     struct mw_nvml_process processes[2 * MW_MOST_NVML_PROCESSES];
@@ -47,6 +55,7 @@ bool mw_nvml_await(const struct mw_nvml_query *query, uint64_t ms);
 /* NULL if there is none. */
 const struct mw_nvml_process *mw_nvml_listed(const struct mw_nvml_query *query, unsigned pid);
 
-/* This process. In a container NVML gives the host's pids, and it is then taken to be the smallest
- * that can hold `own_bytes`. */
-const struct mw_nvml_process *mw_nvml_self(const struct mw_nvml_query *query, uint64_t own_bytes);
+/* This process, for a caller that cannot probe and knows that it holds between these. NULL unless
+ * there is exactly one such entry. */
+const struct mw_nvml_process *mw_nvml_self(const struct mw_nvml_query *query, uint64_t least,
+                                           uint64_t most);

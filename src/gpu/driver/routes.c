@@ -5,6 +5,32 @@
 #include "base/objects.h"
 #include "base/options.h"
 
+static bool may_begin_a_capture(const char *name)
+{
+    return strncmp(name, "cuStreamBegin", strlen("cuStreamBegin")) == 0;
+}
+
+/* 1 for a symbol without "_v2" or the like. */
+static uint64_t form_of(const char *symbol)
+{
+    const char *suffix = strstr(symbol, "_v");
+
+    return suffix ? mw_number_at(suffix + 2) : 1;
+}
+
+static bool is_later_form(const char *symbol)
+{
+    size_t length = strcspn(symbol, "_");
+    uint64_t latest = 0;
+
+    for (int id = 0; id < MW_ENTRY_COUNT; id++) {
+        const char *base = mw_entry_points[id].base;
+        if (base && strncmp(base, symbol, length) == 0 && !base[length])
+            latest = mw_max(latest, form_of(mw_entry_points[id].symbol));
+    }
+    return latest && form_of(symbol) > latest;
+}
+
 enum mw_entry_id mw_route_for_symbol(const char *symbol)
 {
     if (symbol[0] != 'c' || symbol[1] != 'u')
@@ -12,7 +38,7 @@ enum mw_entry_id mw_route_for_symbol(const char *symbol)
     for (int id = 0; id < MW_ENTRY_COUNT; id++)
         if (mw_entry_points[id].base && strcmp(mw_entry_points[id].symbol, symbol) == 0)
             return id;
-    return MW_NO_ENTRY;
+    return may_begin_a_capture(symbol) || is_later_form(symbol) ? MW_UNKNOWN_ENTRY : MW_NO_ENTRY;
 }
 
 /* The library that we forward to may be another interposer, looking for the driver. Given our
@@ -70,9 +96,10 @@ enum mw_entry_id mw_route_for_resolved(const char *base, int version, uint64_t f
         id = newest_form(base, version, true);
     if (id == MW_NO_ENTRY)
         id = newest_form(base, version, false);
-    if (id == MW_NO_ENTRY ||
-        (version > MW_NEWEST_KNOWN_VERSION && !is_unchanged(base, flags, found)))
-        return MW_NO_ENTRY;
+    if (id == MW_NO_ENTRY)
+        return may_begin_a_capture(base) ? MW_UNKNOWN_ENTRY : MW_NO_ENTRY;
+    if (version > MW_NEWEST_KNOWN_VERSION && !is_unchanged(base, flags, found))
+        return MW_UNKNOWN_ENTRY;
 
     const void *real = mw_driver_find(id);
     struct mw_object owner;

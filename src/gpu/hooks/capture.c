@@ -1,17 +1,9 @@
 /* While any capture is open, every allocation and free is the driver's: only it knows which thread
  * must be refused. The driver has no query for open captures, so they are counted here. */
-#include "gpu/context/gate.h"
+#include "gpu/context/peers.h"
+#include "gpu/hooks/gpu.h"
 #include "gpu/hooks/handlers.h"
 #include "gpu/request/enter.h"
-
-static struct mw_context *context_of(CUstream stream)
-{
-    CUcontext handle;
-
-    if (MW_DRIVER(cuStreamGetCtx)(stream, &handle) != CUDA_SUCCESS)
-        return NULL;
-    return mw_enter_context(handle);
-}
 
 CUresult mw_on_begin_capture(struct mw_call *call)
 {
@@ -19,7 +11,12 @@ CUresult mw_on_begin_capture(struct mw_call *call)
 
     if (!mw_gpu_is_tracked())
         return mw_driver_call(call);
-    return mw_note_status(mw_gate_begin_capture(context_of(stream), call));
+    CUresult status = mw_gate_begin_capture(mw_enter_stream(stream), call);
+    /* The graph may name any live block, and a replay after its free must fare as it would have. */
+    MW_EACH_CONTEXT (context)
+        if (status == CUDA_SUCCESS)
+            mw_arena_forbid_all_reuse(mw_device_arena(context));
+    return mw_note_status(status);
 }
 
 CUresult mw_on_end_capture(struct mw_call *call)
@@ -37,7 +34,7 @@ CUresult mw_on_end_capture(struct mw_call *call)
         (MW_DRIVER(cuStreamIsCapturing)(stream, &capturing) != CUDA_SUCCESS ||
          capturing != CU_STREAM_CAPTURE_STATUS_NONE))
         return status;
-    mw_gate_end_capture(context_of(stream));
+    mw_gate_end_capture(mw_enter_stream(stream));
     return status;
 }
 
@@ -46,16 +43,31 @@ CUresult mw_on_wait_event(struct mw_call *call)
 {
     CUstream stream = mw_stream_meant(call, call->arguments[0]);
     struct mw_context *context =
-        mw_bypass & MW_BYPASS_CAPTURES && mw_gpu_is_tracked() ? mw_enter_current() : NULL;
-    int capturing;
+        mw_bypass & MW_BYPASS_CAPTURES && mw_gpu_is_tracked() ? mw_enter_stream(stream) : NULL;
 
-    if (!context || context->reasons.captured)
-        return mw_on_submit(call);
-    mw_gate_drain(context);
-    CUresult status = mw_on_submit(call);
-    if (status == CUDA_SUCCESS &&
-        MW_DRIVER(cuStreamIsCapturing)(stream, &capturing) == CUDA_SUCCESS &&
-        capturing != CU_STREAM_CAPTURE_STATUS_NONE)
-        mw_gate_note_captured(context);
-    return status;
+    if (context)
+        mw_gate_drain(context);
+    return mw_on_submit(call);
+}
+
+/* A graph may have kernels and copies of any context, and the wait of none but the stream's is
+ * known to cover them. */
+CUresult mw_on_graph_launch(struct mw_call *call)
+{
+    CUstream stream = (CUstream)call->arguments[1];
+    struct mw_context *user = mw_has_several_contexts() ? mw_enter_stream(stream) : NULL;
+
+    if (user)
+        mw_link_all_to(user);
+    return mw_on_submit(call);
+}
+
+/* A graphics API runs that work later, where no wait of CUDA's covers it. Its end is not counted.
+ */
+CUresult mw_on_begin_graphics_capture(struct mw_call *call)
+{
+    if (!mw_gpu_is_tracked())
+        return mw_driver_call(call);
+    mw_gpu_stop_caching("the program captures work for a graphics API (CIG)");
+    return mw_note_status(mw_gate_begin_capture(NULL, call));
 }

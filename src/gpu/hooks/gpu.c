@@ -59,11 +59,11 @@ static void release_if_all_are_quiet(struct mw_context *context)
 
 /* Calls that we cannot see may need the memory, or end the context and reuse its addresses. So the
  * cache goes now, or if the GPU is busy, with the program's next free. */
-void mw_gpu_stop_caching(void)
+void mw_gpu_stop_caching(const char *why)
 {
     MW_KEEP_ERRNO;
 
-    mw_stop_caching("a library was opened with RTLD_DEEPBIND");
+    mw_stop_caching(why);
     MW_EACH_CONTEXT (context) {
         mw_arena_set_cache_limit(mw_device_arena(context), 0);
         if (context->arenas.packed)
@@ -71,4 +71,27 @@ void mw_gpu_stop_caching(void)
     }
     if (mw_gpu_stats(MW_EVERY_DEVICE).cached || mw_gpu_stats(MW_PINNED_HOST).cached)
         release_if_all_are_quiet(mw_first_context());
+}
+
+static void stop_for(const char *before, const char *name, const char *after)
+{
+    static struct mw_text why;
+    static atomic_bool is_taken;
+
+    if (atomic_exchange(&is_taken, true)) {
+        mw_gpu_stop_caching("the program makes driver calls that memweir cannot see");
+        return;
+    }
+    mw_text_add(&why, "%s%s%s", before, name, after);
+    mw_gpu_stop_caching(why.chars);
+}
+
+void mw_gpu_note_deep_binding(const char *library)
+{
+    stop_for("", library, " was loaded with RTLD_DEEPBIND, and can call the driver unseen");
+}
+
+void mw_gpu_note_unknown_call(const char *name)
+{
+    stop_for("the program looked up a form of ", name, " that is newer than this memweir");
 }

@@ -8,5 +8,7 @@ void mw_gpu_finish(int status);
 
 void mw_gpu_after_dlclose(void);
 
-/* Code is about to be loaded whose driver calls no hook will see. */
-void mw_gpu_stop_caching(void);
+/* There will be driver calls that no hook sees. `why` must last. */
+void mw_gpu_stop_caching(const char *why);
+void mw_gpu_note_deep_binding(const char *library);
+void mw_gpu_note_unknown_call(const char *name);

@@ -1,6 +1,7 @@
 /* Contexts begin and end. When one ends the driver frees its blocks, cached ones too. */
 #include "gpu/card/reserve.h"
 #include "gpu/context/gate.h"
+#include "gpu/context/streams.h"
 #include "gpu/hooks/handlers.h"
 #include "gpu/request/call.h"
 #include "gpu/request/enter.h"
@@ -67,6 +68,8 @@ static void unwatch(const struct watched *watched, enum ending ending, CUresult 
     if (watched->has_witness && !(ended && ending == DESTROY))
         gone = !read_buffer_id(watched->witness, &id) || id != watched->witness_id;
 
+    if (ended)
+        mw_streams_forget(context);
     if (ended && gone)
         mw_context_retire(context);
     if (gone)

@@ -1,5 +1,6 @@
 /* Calls that let another process, device or context reach a block. Waiting for the owning context
- * then no longer proves that the block is unused, so its free must be the driver's. */
+ * then no longer proves that the block is unused, so the free is the driver's, or asks the peers.
+ */
 #include "base/message.h"
 #include "base/options.h"
 #include "gpu/cache/mapping.h"
@@ -77,120 +78,7 @@ CUresult mw_ipc_open(enum mw_entry_id id, CUdeviceptr *out, const CUipcMemHandle
     do
         status = open_really(out, *handle, flags);
     while (mw_should_retry(&retry, status));
-    if (status == CUDA_SUCCESS) {
-        MW_EACH_CONTEXT (context)
-            if (context->handle)
-                mw_context_link(context, context);
-    }
+    if (status == CUDA_SUCCESS)
+        mw_link_all_to(mw_enter_current());
     return status;
-}
-
-/* The two sides of a copy, destination first. Host memory has no owner. */
-struct copy {
-    struct mw_context *current, *owners[2];
-    bool crosses; /* a side is packed memory of another device than the current one */
-};
-
-/* A copy needs no peer access to read or write another context's block. */
-static void link_owner(struct copy *copy, int side, CUdeviceptr pointer)
-{
-    int attributes[] = {CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_MEMORY_TYPE};
-    struct mw_context *owner = mw_packed_owner(pointer);
-    CUcontext handle = NULL;
-    unsigned type = 0;
-
-    if (owner)
-        copy->crosses |= owner->device != copy->current->device;
-    else if (MW_REAL(cuPointerGetAttributes)(2, attributes, (void *[]){&handle, &type}, pointer) ==
-                 CUDA_SUCCESS &&
-             type == CU_MEMORYTYPE_DEVICE && handle)
-        owner = mw_enter_context(handle);
-    else
-        return;
-    copy->owners[side] = owner;
-    if (owner != copy->current)
-        mw_context_link(owner, copy->current);
-}
-
-static struct copy link_owners(CUdeviceptr destination, CUdeviceptr source)
-{
-    const struct mw_context *first = mw_first_context();
-    struct copy copy = {.current = first && first->next ? mw_enter_current() : NULL};
-
-    if (copy.current) {
-        link_owner(&copy, 0, destination);
-        link_owner(&copy, 1, source);
-    }
-    return copy;
-}
-
-/* For a copy that has no peer form. If the devices cannot be linked, it is the driver's to refuse.
- */
-static void grant_to_copier(const struct copy *copy)
-{
-    for (int side = 0; side < 2 && copy->crosses; side++) {
-        struct mw_context *owner = copy->owners[side];
-        int can = 0;
-        if (owner && owner->device != copy->current->device)
-            MW_DRIVER(cuDeviceCanAccessPeer)(&can, copy->current->device, owner->device);
-        if (can)
-            mw_packed_grant(owner, copy->current->device);
-    }
-}
-
-static enum mw_entry_id peer_form_of(enum mw_entry_id id)
-{
-    switch (id) {
-    case MW_ID_cuMemcpy:
-    case MW_ID_cuMemcpyDtoD_v2:
-        return MW_ID_cuMemcpyPeer;
-    case MW_ID_cuMemcpy_ptds:
-    case MW_ID_cuMemcpyDtoD_v2_ptds:
-        return MW_ID_cuMemcpyPeer_ptds;
-    case MW_ID_cuMemcpyAsync:
-    case MW_ID_cuMemcpyDtoDAsync_v2:
-        return MW_ID_cuMemcpyPeerAsync;
-    default:
-        return MW_ID_cuMemcpyPeerAsync_ptsz;
-    }
-}
-
-/* Mapped memory of another device can be copied only by the peer form, or with a grant. */
-CUresult mw_on_copy(struct mw_call *call)
-{
-    uintptr_t destination = call->arguments[0], source = call->arguments[1];
-    uintptr_t size = call->arguments[2], stream = call->arguments[3];
-    struct copy copy = link_owners(destination, source);
-
-    if (copy.crosses && copy.owners[0] && copy.owners[1] && !(mw_bypass & MW_BYPASS_CAPTURES)) {
-        struct mw_call peer = {peer_form_of(call->id),
-                               {destination, (uintptr_t)copy.owners[0]->handle, source,
-                                (uintptr_t)copy.owners[1]->handle, size, stream}};
-        return mw_note_status(mw_driver_call(&peer));
-    }
-    grant_to_copier(&copy);
-    return mw_note_status(mw_driver_call(call));
-}
-
-CUresult mw_on_peer_copy(struct mw_call *call)
-{
-    CUdeviceptr destination = call->arguments[0], source = call->arguments[2];
-
-    link_owners(destination, source);
-    return mw_note_status(mw_driver_call(call));
-}
-
-CUresult mw_on_described_copy(struct mw_call *call)
-{
-    bool is_2d = call->id == MW_ID_cuMemcpy2DAsync_v2 || call->id == MW_ID_cuMemcpy2DAsync_v2_ptsz;
-    size_t source_at = is_2d ? MW_COPY_2D_SOURCE : MW_COPY_3D_SOURCE;
-    size_t destination_at = is_2d ? MW_COPY_2D_DESTINATION : MW_COPY_3D_DESTINATION;
-    const CUdeviceptr *words = (const CUdeviceptr *)call->arguments[0];
-
-    if (!words)
-        return mw_driver_call(call);
-    struct copy copy =
-        link_owners(words[destination_at / sizeof *words], words[source_at / sizeof *words]);
-    grant_to_copier(&copy);
-    return mw_note_status(mw_driver_call(call));
 }

@@ -25,6 +25,22 @@ static bool describe(struct mw_text *text, int device)
     return true;
 }
 
+static bool describe_beside_the_arena(struct mw_text *text, int device)
+{
+    const struct mw_card *card = mw_card_find(device);
+    uint64_t frees = 0;
+
+    MW_EACH_CONTEXT (context)
+        frees += context->device == device ? context->gate.busy_peer_frees : 0;
+    if (frees)
+        mw_text_add(text, "  %lu frees were not cached, because a peer was busy\n", frees);
+    if (!card || !card->outside.peak)
+        return false;
+    mw_text_add(text, "GPU %d: peak %s of managed, stream-ordered, mapped or array memory\n",
+                device, MW_SIZE(card->outside.peak));
+    return true;
+}
+
 static bool describe_tensors(struct mw_text *text, int device)
 {
     const struct mw_card *card = mw_card_find(device);
@@ -55,11 +71,12 @@ bool mw_gpu_describe_stats(struct mw_text *text)
             last_device = context->device;
     for (int device = 0; device <= last_device; device++) {
         any |= has_arena && describe(text, device);
+        any |= describe_beside_the_arena(text, device);
         any |= describe_tensors(text, device);
     }
     any |= has_arena && describe(text, MW_PINNED_HOST);
-    if (any && mw_why_not_caching)
-        mw_text_add(text, "GPU cache off: %s\n", mw_why_not_caching);
+    if (any && mw_why_cache_is_off())
+        mw_text_add(text, "GPU cache off: %s\n", mw_why_cache_is_off());
     const char *blindness = last_device >= 0 ? mw_why_no_tensors(mw_tensors_sight()) : NULL;
     if (blindness)
         mw_text_add(text, "tensors: %s\n", blindness);

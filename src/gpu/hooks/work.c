@@ -1,6 +1,7 @@
 /* Launches and waits. memweir watches them to know when an eviction cannot block, and to see a
  * sticky error as soon as the program does. */
 #include "gpu/context/gate.h"
+#include "gpu/context/streams.h"
 #include "gpu/hooks/handlers.h"
 #include "gpu/request/call.h"
 #include "gpu/request/enter.h"
@@ -50,25 +51,24 @@ CUresult mw_on_submit(struct mw_call *call)
 
 CUresult mw_on_stream_create(struct mw_call *call)
 {
+    const CUstream *out = (CUstream *)call->arguments[0];
     unsigned flags = (unsigned)call->arguments[1];
-    struct mw_context *context = mw_enter_current();
+    CUresult status = mw_retried(call);
 
-    if (context && flags & CU_STREAM_NON_BLOCKING)
-        mw_gate_note_non_blocking_stream(&context->gate);
-    return mw_retried(call);
+    if (status != CUDA_SUCCESS || !(flags & CU_STREAM_NON_BLOCKING))
+        return status;
+    struct mw_context *context = mw_enter_stream(*out);
+    if (context)
+        mw_streams_add(context, *out);
+    return status;
 }
 
-CUresult mw_on_context_wait(struct mw_call *call)
+CUresult mw_on_stream_destroy(struct mw_call *call)
 {
-    /* The argument exists in the 13.0 form only, and is zero in the call otherwise. */
-    CUcontext named = (CUcontext)call->arguments[0];
-    struct mw_context *context = named ? mw_context_find(named) : mw_enter_current();
-    uint64_t launches = context ? context->gate.launches : 0;
-    CUresult status = mw_driver_call(call);
+    CUstream stream = (CUstream)call->arguments[0];
 
-    if (context && status == CUDA_SUCCESS)
-        mw_gate_note_wait(context, launches);
-    return mw_note_status(status);
+    mw_streams_remove(stream);
+    return mw_driver_call(call);
 }
 
 CUresult mw_on_wait(struct mw_call *call)

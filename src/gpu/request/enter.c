@@ -73,3 +73,16 @@ struct mw_context *mw_enter_context(CUcontext handle)
     mw_context_pop();
     return status == CUDA_SUCCESS ? mw_enter_context_on(handle, device) : NULL;
 }
+
+struct mw_context *mw_enter_stream(CUstream stream)
+{
+    CUcontext handle;
+
+    if ((uintptr_t)stream <= (uintptr_t)CU_STREAM_PER_THREAD)
+        return mw_enter_current();
+    CUresult status = MW_DRIVER(cuStreamGetCtx)(stream, &handle);
+    /* A bad handle is the program's mistake, and its own call will fail too. */
+    if (status != CUDA_ERROR_INVALID_HANDLE && mw_rely_on(status) == CUDA_SUCCESS)
+        return mw_enter_context(handle);
+    return NULL;
+}

@@ -8,6 +8,7 @@
 struct mw_card *mw_enter_card(int device);
 
 struct mw_context *mw_enter_context(CUcontext handle);
+struct mw_context *mw_enter_stream(CUstream stream);
 struct mw_context *mw_enter_context_on(CUcontext handle, int device);
 
 MW_INLINE struct mw_context *mw_enter_current(void)

@@ -3,7 +3,6 @@
 #include "arena/packed_hit.h"
 #include "base/options.h"
 #include "gpu/card/outside.h"
-#include "gpu/context/gate.h"
 #include "gpu/context/peers.h"
 #include "gpu/request/device.h"
 #include "gpu/request/enter.h"

@@ -2,7 +2,6 @@
 #include "arena/packed_hit.h"
 #include "base/options.h"
 #include "gpu/cache/pressure.h"
-#include "gpu/context/gate.h"
 #include "gpu/context/order.h"
 #include "gpu/context/peers.h"
 #include "gpu/context/visit.h"
@@ -32,15 +31,17 @@ static MW_COLD enum mw_settlement settle_with_care(struct freeing *freeing)
         freeing->is_deferred = true;
         return MW_DEFERRED;
     }
-    if (mw_config.free == MW_FREE_ORDERED && mw_context_may_serve(owner) &&
-        mw_visit_begin(&visit, owner)) {
-        bool is_ordered = mw_order_work(owner);
-        mw_visit_end(&visit);
-        if (is_ordered)
-            return MW_ORDERED;
+    if (!mw_visit_begin(&visit, owner)) {
+        freeing->status = CUDA_ERROR_INVALID_CONTEXT;
+        return MW_REFUSED;
     }
-    freeing->status = mw_wait_for_users(owner);
-    return freeing->status == CUDA_SUCCESS ? MW_SETTLED : MW_REFUSED;
+    bool is_ordered = mw_context_may_serve(owner) && mw_order_work(owner);
+    freeing->status = is_ordered ? CUDA_SUCCESS : mw_gate_wait();
+    mw_visit_end(&visit);
+    if (is_ordered || freeing->status != CUDA_SUCCESS)
+        return is_ordered ? MW_ORDERED : MW_REFUSED;
+    freeing->is_deferred = !mw_peers_are_idle(owner);
+    return freeing->is_deferred ? MW_DEFERRED : MW_SETTLED;
 }
 
 MW_INLINE enum mw_settlement settle_packed(void *argument)
@@ -53,11 +54,12 @@ MW_INLINE enum mw_settlement settle_packed(void *argument)
         return settle_with_care(freeing);
     if (mw_config.free == MW_FREE_ORDERED && mw_order_work(owner))
         return MW_ORDERED;
-    freeing->status = mw_gate_wait(owner);
+    freeing->status = mw_gate_wait();
     return MW_LIKELY(freeing->status == CUDA_SUCCESS) ? MW_SETTLED : MW_REFUSED;
 }
 
-/* The program may rely on its free to wait, and under capture only a real free knows how. */
+/* The program may rely on its free to wait, and under capture or beside a busy peer only a real
+ * free knows how. Making room for it would wait for that peer. */
 static MW_COLD void free_a_stand_in(struct mw_context *owner)
 {
     struct mw_retry retry = mw_retry_on(owner->device, 1);
@@ -69,7 +71,7 @@ static MW_COLD void free_a_stand_in(struct mw_context *owner)
         return;
     do
         status = MW_REAL(cuMemAlloc_v2)(&stand_in, 1);
-    while (mw_should_retry(&retry, status));
+    while (mw_bypass & MW_BYPASS_CAPTURES && mw_should_retry(&retry, status));
     if (status == CUDA_SUCCESS)
         mw_rely_on(MW_REAL(cuMemFree_v2)(stand_in));
     mw_visit_end(&visit);

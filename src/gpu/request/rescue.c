@@ -90,7 +90,8 @@ static bool begin(struct mw_rescue *rescue)
     if (!card)
         return false;
     rescue->device = card->device;
-    rescue->is_helped = !deserves_a_first_refusal();
+    /* They retry a block, but never a context, a stream or a module. */
+    rescue->is_helped = !rescue->size || !deserves_a_first_refusal();
     mw_thread_was_refused = true;
     return rescue->is_helped;
 }

@@ -53,6 +53,19 @@ static void sort_out(const struct mw_nvml_query *query, struct mw_failure *failu
     }
 }
 
+/* A full card has no room for a probe, and the program's retry may need the last of it. */
+static const struct mw_nvml_process *find_self(const struct mw_nvml_query *query,
+                                               const struct mw_card *card,
+                                               const struct mw_failure *failure, uint64_t counted)
+{
+    unsigned pid = card->ceiling.own_pid;
+    const struct mw_nvml_process *self = mw_nvml_listed(query, pid ? pid : (unsigned)getpid());
+
+    if (pid || (self && self->bytes >= counted))
+        return self;
+    return mw_nvml_self(query, counted, counted + 2 * failure->overhead + failure->pool_idle);
+}
+
 void mw_neighbours_prepare(struct mw_nvml_query *query)
 {
     static atomic_bool has_begun;
@@ -83,7 +96,8 @@ void mw_neighbours_apply(const struct mw_nvml_query *query, struct mw_failure *f
     struct mw_usage now = mw_card_usage(card);
     uint64_t counted =
         mw_excess(now.live + now.cached, card->outside.managed) + mw_card_stock(card);
-    const struct mw_nvml_process *self = has_context ? mw_nvml_self(query, counted) : NULL;
+    const struct mw_nvml_process *self =
+        has_context ? find_self(query, card, failure, counted) : NULL;
     uint64_t others = 0;
 
     if (!query->has_processes || (has_context && !self))

@@ -1,4 +1,5 @@
 /* The self-test: data survives in reused blocks, and how much time the arena saves. */
+#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "base/options.h"
@@ -177,11 +178,15 @@ static void measure_speed(struct mw_exam *exam, struct mw_gpu *gpu)
             "An allocation and its free. PyTorch, CuPy and JAX make few, and gain no speed.\n"
             "%8s %12s %12s %10s%s",
             "size", "driver", "memweir", "speed-up", table);
-    if (mw_arena_statistics(gpu).hits == hits && mw_config.cache.kind == MW_SIZE_UNSET)
+    const char *(*ask)(void) = dlsym(RTLD_DEFAULT, "memweir_why_cache_is_off");
+    const char *why = ask ? ask() : NULL;
+    if (mw_config.cache.kind != MW_SIZE_UNSET && why)
+        mw_note(exam, MW_TOPIC_SPEED, MW_SKIPPED, NULL, "The cache is off: %s.", why);
+    else if (mw_config.cache.kind == MW_SIZE_UNSET && mw_arena_statistics(gpu).hits == hits)
         mw_note(exam, MW_TOPIC_SPEED, MW_WARNING,
-                "A library opened with RTLD_DEEPBIND stops the cache. Stop preloading other tools. "
-                "If there is none, report this, with the output of --json.",
-                "The arena reused no block.");
+                "Stop preloading other tools, or get a newer memweir. If neither helps, report "
+                "this, with the output of --json.",
+                "The arena reused no block%s%s.", why ? ": " : "", why ? why : "");
 }
 
 void mw_self_test(struct mw_exam *exam, struct mw_gpu *gpu)

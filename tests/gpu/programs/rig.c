@@ -166,7 +166,15 @@ void fill_card(struct ballast *ballast)
     size_t total;
 
     OK(cuDeviceTotalMem(&total, 0));
-    ballast->count = ballast->bytes = 0;
+    ballast->count = ballast->handle_count = ballast->bytes = 0;
+    /* Most goes in a few calls. A packed arena would make several for each of its pages. */
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CUmemGenericAllocationHandle *handles = ballast->handles;
+    while (ballast->handle_count < COUNT(ballast->handles) &&
+           cuMemCreate(&handles[ballast->handle_count], 1024 * MIB, &properties, 0) == CUDA_SUCCESS)
+        ballast->handle_count++;
+    ballast->bytes = ballast->handle_count * 1024 * MIB;
     for (size_t size = 4096 * MIB; size >= 2 * MIB; size /= 2) {
         while (ballast->bytes + size <= total) {
             EXPECT(ballast->count < COUNT(ballast->blocks));
@@ -184,6 +192,8 @@ void drop_ballast(struct ballast *ballast)
 {
     while (ballast->count)
         OK(cuMemFree(ballast->blocks[--ballast->count]));
+    while (ballast->handle_count)
+        OK(cuMemRelease(ballast->handles[--ballast->handle_count]));
 }
 
 int main(int argc, char **argv)

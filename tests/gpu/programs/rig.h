@@ -29,7 +29,8 @@ enum { AT_ONCE = 0, BRIEFLY = 200 * 1000, SLOWLY = 100 * 1000 * 1000 };
 /* Every block that could be had. */
 struct ballast {
     CUdeviceptr blocks[1024];
-    size_t count, bytes;
+    CUmemGenericAllocationHandle handles[256];
+    size_t count, handle_count, bytes;
 };
 
 /* The header offers only the form that needs driver 12.5. */

@@ -132,6 +132,23 @@ def test_ending_the_runner_ends_the_case(bundle, tmp_path):
     assert is_gone(pid)
 
 
+def test_a_run_that_is_killed_leaves_its_results_and_resumes(bundle, tmp_path):
+    log, results = tmp_path / "log", tmp_path / "results"
+    bundle.edit_table(DEFAULTS_ONLY)
+    script = f"echo $1 >>{log}; echo hits 1"
+    bundle.replace("driver_cases", f'{script}; [ "$1" != reset ] || kill -9 $PPID')
+    arguments = ["--results", results, "late_write", "reset"]
+    assert subprocess.call([bundle.folder / "run", *arguments], env=bundle.env) == -signal.SIGKILL
+    with results.open("a") as file:
+        file.write('{"run": "cut sho')
+    bundle.replace("driver_cases", script)
+
+    assert set(bundle.run(*arguments).verdicts.values()) == {"passed"}
+    assert log.read_text().split() == ["late_write"] * 2 + ["reset"] * 3
+    assert "holds something else" in bundle.run("--results", log, status=2).stderr
+    assert log.read_text().startswith("late_write")
+
+
 def test_a_card_in_use_is_not_filled(bundle):
     bundle.edit_table(DEFAULTS_ONLY)
     verdicts = bundle.run("out_of_memory", "launch_retry", SIMGPU_CONTEXT_COST="4G").verdicts

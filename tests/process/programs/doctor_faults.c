@@ -35,7 +35,7 @@ static void misbehave(const char *name, void *unused)
     if (is("crash"))
         raise(SIGSEGV);
     if (is("deepbind"))
-        dlopen("libm.so.6", RTLD_NOW | RTLD_DEEPBIND);
+        dlopen(getenv("FAULT_LIBRARY"), RTLD_NOW | RTLD_DEEPBIND);
     if (is("exit"))
         _exit(0);
     if (is("slow"))

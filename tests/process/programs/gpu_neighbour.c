@@ -39,7 +39,7 @@ static void steady_loop(void)
     settle_into_a_loop();
 }
 
-/* Device 0 is idle. Device 1 runs a kernel that has not ended, and 2 is linked to a peer. */
+/* Device 0 is idle. Device 1 runs a kernel that has not ended, and so does a peer of 2. */
 static void idle_memory_returns_without_a_call(void)
 {
     for (int device = 0; device < 3; device++) {
@@ -49,8 +49,9 @@ static void idle_memory_returns_without_a_call(void)
     CUcontext linked = use_device(2);
     use_device(3);
     OK(cuCtxEnablePeerAccess(linked, 0));
-    use_device(1);
     struct sim_work endless = {.wait_flag = 1};
+    OK(cuLaunchKernel(sim_function(0), 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&endless}, NULL));
+    use_device(1);
     OK(cuLaunchKernel(sim_function(0), 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&endless}, NULL));
 
     for (int tenths = 0; tenths < 600 && sim_used(0) > 256 * MiB; tenths++)

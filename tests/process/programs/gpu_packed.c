@@ -67,7 +67,7 @@ static void idle_pages_make_way_for_other_calls(void)
     EQUAL(release_cache(), 50 * MiB);
 }
 
-static void a_peer_reaches_old_and_new_pages_and_is_waited_for(void)
+static void a_peer_reaches_old_and_new_pages_and_is_not_waited_for(void)
 {
     CUcontext owner = use_device(0);
     CUdeviceptr old = allocate(3 * MiB);
@@ -81,7 +81,10 @@ static void a_peer_reaches_old_and_new_pages_and_is_waited_for(void)
     launch_fill(NULL, fresh, 40 * MiB, 2);
     OK(cuCtxSetCurrent(owner));
     OK(cuMemFree(fresh));
-    EQUAL(sim_pending(), 0);
+    EQUAL(sim_pending(), 2);
+    CUdeviceptr other = allocate(40 * MiB);
+    sim_complete();
+    OK(cuMemFree(other));
     EQUAL(allocate(40 * MiB), fresh);
     EQUAL(first_byte(old), 1);
 }
@@ -104,7 +107,9 @@ static void copies_between_devices_need_no_peer_access(void)
     OK(cuMemcpyDtoDAsync(linear, source, MiB, NULL));
     OK(cuMemcpy2DAsync(&job, NULL));
     OK(cuMemFree(source));
-    EQUAL(sim_pending(), 0);
+    use_device(0);
+    allocate(MiB);
+    sim_complete();
     EQUAL(first_byte(linear) + first_byte(rows), 14);
 }
 
@@ -233,7 +238,7 @@ static void the_card_runs_out(void)
 SCENARIOS(SCENARIO(the_card_runs_out), SCENARIO(holes_are_moved_without_passing_through_the_driver),
           SCENARIO(a_release_goes_back_and_a_loop_stays),
           SCENARIO(idle_pages_make_way_for_other_calls),
-          SCENARIO(a_peer_reaches_old_and_new_pages_and_is_waited_for),
+          SCENARIO(a_peer_reaches_old_and_new_pages_and_is_not_waited_for),
           SCENARIO(copies_between_devices_need_no_peer_access),
           SCENARIO(a_free_under_capture_is_deferred_and_the_arena_goes_on),
           SCENARIO(an_async_free_waits_for_nothing_until_the_card_is_full),

@@ -11,9 +11,11 @@
 
 #include "sim.h"
 
-enum { MOST_CARDS = 16, GRAPHICS_PID = 1 };
+enum { MOST_CARDS = 16, GRAPHICS_PID = 1, MPS_SERVER_PID = 2 };
+enum list { COMPUTE, GRAPHICS, MPS };
 
-static char handles[MOST_CARDS];
+/* The cards, and then a MIG instance for each. */
+static char handles[2 * MOST_CARDS];
 static atomic_int users;
 
 static void hang_if_asked(const char *call)
@@ -32,10 +34,22 @@ static void hang_if_asked(const char *call)
             return NVML_ERROR_INVALID_ARGUMENT; \
     } while (0)
 
+static bool is_on(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value == '1';
+}
+
 static int card_of(nvmlDevice_t device)
 {
-    uintptr_t card = (uintptr_t)device - (uintptr_t)handles;
-    return card < (uintptr_t)sim_card_count() ? (int)card : -1;
+    uintptr_t at = (uintptr_t)device - (uintptr_t)handles;
+    return at < sizeof handles && (int)at % MOST_CARDS < sim_card_count() ? (int)at % MOST_CARDS
+                                                                          : -1;
+}
+
+static bool needs_privileges(nvmlDevice_t device)
+{
+    return is_on("SIMGPU_NVML_MIG") && (char *)device < handles + MOST_CARDS;
 }
 
 static unsigned shown_pid(unsigned pid)
@@ -83,10 +97,14 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
     ENTER(uuid && device);
     for (int card = 0; card < sim_card_count(); card++) {
         char own[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
-        /* The bytes that cuDeviceGetUuid gives. */
-        snprintf(own, sizeof own, "GPU-73696d75-6c61-7465-642d-6770750000%02x", card);
-        if (strcmp(uuid, own) == 0)
-            return nvmlDeviceGetHandleByIndex_v2((unsigned)card, device);
+        /* The bytes that cuDeviceGetUuid_v2 gives. */
+        bool is_instance = is_on("SIMGPU_NVML_MIG");
+        snprintf(own, sizeof own, "%s-73696d75-6c61-7465-642d-6770750000%02x",
+                 is_instance ? "MIG" : "GPU", card);
+        if (strcmp(uuid, own) == 0) {
+            *device = (nvmlDevice_t)&handles[card + (is_instance ? MOST_CARDS : 0)];
+            return NVML_SUCCESS;
+        }
     }
     return NVML_ERROR_NOT_FOUND;
 }
@@ -123,6 +141,8 @@ nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned l
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
     ENTER(memory && card_of(device) >= 0);
+    if (needs_privileges(device))
+        return NVML_ERROR_NO_PERMISSION;
     struct sim_card card;
     sim_read_card(card_of(device), &card);
     uint64_t used = card.neighbour;
@@ -132,14 +152,19 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
     return NVML_SUCCESS;
 }
 
-static nvmlReturn_t list(nvmlDevice_t device, bool graphics, unsigned *count,
+static nvmlReturn_t list(nvmlDevice_t device, enum list kind, unsigned *count,
                          nvmlProcessInfo_v2_t *processes)
 {
     struct sim_card card;
     sim_read_card(card_of(device), &card);
-    if (graphics) {
+    if (needs_privileges(device))
+        return NVML_ERROR_NO_PERMISSION;
+    if (kind == GRAPHICS) {
         card.count = card.neighbour != 0;
         card.users[0] = (struct sim_card_user){GRAPHICS_PID, card.neighbour};
+    } else if ((kind == MPS) != is_on("SIMGPU_NVML_MPS")) {
+        card.count = kind == COMPUTE;
+        card.users[0] = (struct sim_card_user){MPS_SERVER_PID, 0};
     }
     unsigned room = *count;
     *count = card.count;
@@ -161,20 +186,22 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned 
     nvmlProcessInfo_v2_t longer[sizeof((struct sim_card){0}.users) / sizeof(struct sim_card_user)];
 
     ENTER(count && card_of(device) >= 0);
-    nvmlReturn_t status = list(device, false, count, processes ? longer : NULL);
+    nvmlReturn_t status = list(device, COMPUTE, count, processes ? longer : NULL);
     for (unsigned i = 0; status == NVML_SUCCESS && processes && i < *count; i++)
         processes[i] = (nvmlProcessInfo_v1_t){longer[i].pid, longer[i].usedGpuMemory};
     return status;
 }
 
-#define LISTING(name, graphics)                                                              \
+#define LISTING(name, kind)                                                                  \
     nvmlReturn_t name(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_v2_t *processes) \
     {                                                                                        \
         ENTER(count &&card_of(device) >= 0);                                                 \
-        return list(device, graphics, count, processes);                                     \
+        return list(device, kind, count, processes);                                         \
     }
 
-LISTING(nvmlDeviceGetComputeRunningProcesses_v2, false)
-LISTING(nvmlDeviceGetComputeRunningProcesses_v3, false)
-LISTING(nvmlDeviceGetGraphicsRunningProcesses_v2, true)
-LISTING(nvmlDeviceGetGraphicsRunningProcesses_v3, true)
+LISTING(nvmlDeviceGetComputeRunningProcesses_v2, COMPUTE)
+LISTING(nvmlDeviceGetComputeRunningProcesses_v3, COMPUTE)
+LISTING(nvmlDeviceGetGraphicsRunningProcesses_v2, GRAPHICS)
+LISTING(nvmlDeviceGetGraphicsRunningProcesses_v3, GRAPHICS)
+LISTING(nvmlDeviceGetMPSComputeRunningProcesses_v2, MPS)
+LISTING(nvmlDeviceGetMPSComputeRunningProcesses_v3, MPS)

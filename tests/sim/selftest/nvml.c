@@ -50,3 +50,28 @@ Test(nvml, lists_the_holders_of_a_card_by_its_real_index)
     cr_assert_eq(nvmlDeviceGetComputeRunningProcesses_v2(idle, &count, &process), NVML_SUCCESS);
     cr_assert_eq(count, 0);
 }
+
+Test(nvml, a_mig_instance_has_its_own_name_and_mps_clients_their_own_list)
+{
+    setenv("SIMGPU_NVML_MIG", "1", 1);
+    setenv("SIMGPU_NVML_MPS", "1", 1);
+    CUcontext context;
+    cr_assert_eq(cuInit(0), CUDA_SUCCESS);
+    cr_assert_eq(cuDevicePrimaryCtxRetain(&context, 0), CUDA_SUCCESS);
+
+    nvmlDevice_t device;
+    nvmlProcessInfo_t process;
+    unsigned count = 1;
+    cr_assert_eq(nvmlInit_v2(), NVML_SUCCESS);
+    cr_assert_eq(nvmlDeviceGetHandleByIndex_v2(0, &device), NVML_SUCCESS);
+    cr_assert_eq(nvmlDeviceGetMemoryInfo(device, &(nvmlMemory_t){0}), NVML_ERROR_NO_PERMISSION);
+    cr_assert_eq(nvmlDeviceGetHandleByUUID("GPU-73696d75-6c61-7465-642d-677075000000", &device),
+                 NVML_ERROR_NOT_FOUND);
+    cr_assert_eq(nvmlDeviceGetHandleByUUID("MIG-73696d75-6c61-7465-642d-677075000000", &device),
+                 NVML_SUCCESS);
+    cr_assert_eq(nvmlDeviceGetComputeRunningProcesses_v3(device, &count, &process), NVML_SUCCESS);
+    cr_assert_neq(process.pid, (unsigned)getpid());
+    cr_assert_eq(nvmlDeviceGetMPSComputeRunningProcesses_v3(device, &count, &process),
+                 NVML_SUCCESS);
+    cr_assert_eq(process.pid, (unsigned)getpid());
+}

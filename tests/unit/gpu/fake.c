@@ -53,6 +53,11 @@ static CUresult query(void)
     return CUDA_ERROR_NOT_READY;
 }
 
+static CUresult query_stream(CUstream stream)
+{
+    return stream == fake.busy_stream ? CUDA_ERROR_NOT_READY : query();
+}
+
 static CUresult create_event(CUevent *event)
 {
     *event = (CUevent)&fake;
@@ -121,7 +126,7 @@ static void fill_slots(void)
     FILL(cuDeviceGetAttribute, get_attribute);
     FILL(cuMemGetInfo_v2, get_info);
     if (fake.lacks_context_events) {
-        FILL(cuStreamQuery, query);
+        FILL(cuStreamQuery, query_stream);
     } else {
         FILL(cuEventCreate, create_event);
         FILL(cuCtxRecordEvent, succeed);

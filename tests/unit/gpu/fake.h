@@ -20,6 +20,7 @@ extern struct fake {
     atomic_uint pieces_made, events, waits;
     uint64_t nvml_bytes;   /* this process's; 0 if there is no NVML */
     unsigned busy_queries; /* so many more say that work is pending */
+    CUstream busy_stream;
     CUresult wait_status, capture_status;
     unsigned captures_begun;
 

@@ -10,6 +10,8 @@ lower_gpu_sources = files(
   gpu_folder / 'context/context.c',
   gpu_folder / 'context/gate.c',
   gpu_folder / 'context/order.c',
+  gpu_folder / 'context/peers.c',
+  gpu_folder / 'context/streams.c',
   gpu_folder / 'context/visit.c',
   gpu_folder / 'driver/driver.c',
   gpu_folder / 'driver/nvml.c',

@@ -22,11 +22,11 @@ Test(checks, no_such_thing_is_an_answer_and_a_fault_ends_with_the_context)
     mw_rely_on(CUDA_SUCCESS);
     mw_rely_on(CUDA_ERROR_INVALID_VALUE);
     mw_rely_on(CUDA_ERROR_INVALID_CONTEXT);
-    cr_assert(mw_context_may_cache(fake.context));
+    cr_assert(mw_context_may_serve(fake.context));
     mw_rely_on(FAKE_KERNEL_FAULT);
     cr_assert_not(mw_context_may_serve(fake.context));
     mw_context_retire(fake.context);
-    cr_assert(mw_context_may_cache(fake.context));
+    cr_assert(mw_context_may_serve(fake.context));
     cr_assert_null(mw_why_not_caching);
 }
 

@@ -1,7 +1,8 @@
 #include <criterion/criterion.h>
 
 #include "fake.h"
-#include "gpu/context/gate.h"
+#include "gpu/context/peers.h"
+#include "gpu/context/streams.h"
 
 TestSuite(gate, .init = fake_start, .timeout = 120);
 
@@ -68,15 +69,15 @@ Test(gate, a_capture_waits_for_a_quiet_spell_and_keeps_the_next_out)
     mw_gate_end_capture(fake.context); /* the program's mistake, which must not be counted */
     cr_assert(can_be_quiet());
     cr_assert(mw_context_may_serve(fake.context));
-    cr_assert_not(mw_gate_settle(fake.context, false), "the graph may hold any freed block");
     cr_assert_eq(fake.waits, 0);
+    cr_assert(mw_settle(fake.context, false));
 }
 
 Test(gate, a_capture_that_fails_to_begin_leaves_no_trace)
 {
     fake.capture_status = CUDA_ERROR_INVALID_VALUE;
     cr_assert_eq(mw_gate_begin_capture(fake.context, &capture), CUDA_ERROR_INVALID_VALUE);
-    cr_assert(mw_context_may_cache(fake.context));
+    cr_assert(mw_context_may_serve(fake.context));
 }
 
 Test(gate, a_capture_in_an_unknown_context_drains_all_and_ends_reuse)
@@ -98,18 +99,11 @@ Test(gate, a_drain_gives_up_on_a_wait_that_is_stuck)
     cr_assert_eq(fake.ms, 10000);
 }
 
-Test(gate, a_linked_context_is_quiet_only_for_a_caller_that_minds_its_peers)
-{
-    fake.context->reasons.linked = true;
-    cr_assert_not(can_be_quiet());
-    cr_assert(mw_gate_begin_own_quiet(fake.context));
-}
-
 Test(gate, a_fault_seen_while_settling_ends_hits_and_quiet_spells)
 {
-    cr_assert(mw_gate_settle(fake.context, false));
+    cr_assert(mw_settle(fake.context, false));
     fake.wait_status = FAKE_KERNEL_FAULT;
-    cr_assert_not(mw_gate_settle(fake.context, false));
+    cr_assert_not(mw_settle(fake.context, false));
     cr_assert_not(mw_context_may_serve(fake.context));
     cr_assert_not(can_be_quiet());
 }
@@ -124,18 +118,26 @@ Test(gate, an_event_gets_a_moment_to_show_that_the_context_is_idle)
     cr_assert_eq(fake.waits, 0);
 }
 
-Test(old_gate, non_blocking_streams_are_idle_only_after_a_wait)
+Test(old_gate, each_non_blocking_stream_is_asked)
 {
     fake.lacks_context_events = true;
     fake_start();
     fake.busy_queries = 1;
     cr_assert_not(can_be_quiet());
-    mw_gate_begin_launch(&fake.context->gate);
-    mw_gate_end_launch(&fake.context->gate);
     cr_assert(can_be_quiet());
 
-    mw_gate_note_non_blocking_stream(&fake.context->gate);
+    fake.busy_stream = (CUstream)&fake.busy_stream;
+    mw_streams_add(fake.context, fake.busy_stream);
     cr_assert_not(can_be_quiet());
-    cr_assert_eq(mw_gate_wait(fake.context), CUDA_SUCCESS);
+    fake.busy_stream = NULL;
     cr_assert(can_be_quiet());
+}
+
+Test(old_gate, with_too_many_streams_a_context_is_never_taken_for_idle)
+{
+    fake.lacks_context_events = true;
+    fake_start();
+    for (size_t i = 0; i <= MW_COUNT(fake.context->streams.items); i++)
+        mw_streams_add(fake.context, (CUstream)&fake);
+    cr_assert_not(can_be_quiet());
 }
