@@ -32,11 +32,12 @@ endif
 threads = dependency('threads')
 libdl = cc.find_library('dl', required: false)
 
-# Where the library is installed, and the way there from the launcher.
+# Where the library is installed, and the ways between it and the launcher.
 if get_option('wheel')
   # pip puts a wheel's data at the top of the prefix, and `pip install --target` drops lib/.
   library_folder = get_option('datadir') / 'libexec/memweir'
   library_from_launcher = '../libexec/memweir'
+  launcher_from_library = '../../bin'
 else
   library_folder = get_option('libdir')
   library_from_launcher = get_option('prefix') / library_folder
@@ -44,6 +45,13 @@ else
     library_from_launcher = library_folder
     foreach level : get_option('bindir').split('/')
       library_from_launcher = '..' / library_from_launcher
+    endforeach
+  endif
+  launcher_from_library = get_option('prefix') / get_option('bindir')
+  if not library_folder.startswith('/')
+    launcher_from_library = get_option('bindir')
+    foreach level : library_folder.split('/')
+      launcher_from_library = '..' / launcher_from_library
     endforeach
   endif
 endif

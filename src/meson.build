@@ -1,8 +1,8 @@
 src_include = include_directories('.', '../include')
 version_argument = '-DMW_VERSION="@0@"'.format(meson.project_version())
 
-foreach folder : ['base', 'arena', 'record', 'verdict', 'stack', 'journal', 'tensors', 'modules',
-                  'host', 'gpu', 'interpose']
+foreach folder : ['base', 'arena', 'record', 'verdict', 'stack', 'journal', 'board', 'tensors',
+                  'modules', 'host', 'gpu', 'interpose']
   subdir(folder)
 endforeach
 
@@ -31,6 +31,7 @@ tool_sources = report_sources + files(
   'tool/settings.c', 'tool/subcommands.c', 'tool/tunables.c',
   'tool/report/command.c',
   'tool/top/command.c', 'tool/top/processes.c', 'tool/top/screen.c',
+  'tool/watch/command.c', 'tool/watch/members.c',
 )
 
 jemalloc_archive = get_option('jemalloc_archive')
@@ -81,7 +82,7 @@ exports = meson.current_source_dir() / 'interpose/exports.map'
 libmemweir = shared_library(
   'memweir',
   base_sources + arena_sources + format_sources + stack_sources + journal_sources,
-  tensors_sources + modules_sources + host_sources + gpu_sources + interpose_sources,
+  board_sources + tensors_sources + modules_sources + host_sources + gpu_sources + interpose_sources,
   image,
   jemalloc,
   include_directories: src_include,
@@ -102,12 +103,15 @@ libmemweir = shared_library(
 
 configure_file(
   output: 'layout.h',
-  configuration: {'MW_LIBRARY_FOLDER': '"@0@"'.format(library_from_launcher)},
+  configuration: {
+    'MW_LIBRARY_FOLDER': '"@0@"'.format(library_from_launcher),
+    'MW_LAUNCHER_FOLDER': '"@0@"'.format(launcher_from_library),
+  },
 )
 
 memweir = executable(
   'memweir',
-  base_sources + format_sources + tool_sources,
+  base_sources + format_sources + board_sources + files('stack/demangle.c') + tool_sources,
   include_directories: src_include,
   c_args: version_argument,
   dependencies: [threads, libdl],

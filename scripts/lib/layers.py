@@ -16,7 +16,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Dict, Iterator, NamedTuple
 
-RECORDING = ["record", "verdict", "stack", "journal"]
+RECORDING = ["record", "verdict", "stack", "journal", "board"]
 
 # What each layer may use, besides base and the subfolders listed above it in its own folder.
 ALSO_USES: dict[str, list[str]] = {
@@ -26,6 +26,7 @@ ALSO_USES: dict[str, list[str]] = {
     "verdict": ["record"],
     "stack": ["record"],
     "journal": ["record", "stack"],
+    "board": ["record", "stack"],
     "tensors": RECORDING,
     "modules": [],
     "host/heap": ["arena"],
@@ -40,7 +41,7 @@ ALSO_USES: dict[str, list[str]] = {
     "gpu/request": ["arena", *RECORDING, "tensors"],
     "gpu/hooks": ["arena", *RECORDING, "tensors"],
     "interpose": ["arena", *RECORDING, "modules", "host", "gpu"],
-    "tool": ["record", "verdict"],
+    "tool": ["record", "verdict", "board"],
     "install": ["record", "verdict"],
 }
 # Unit tests build these with no toolkit.

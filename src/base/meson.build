@@ -1,5 +1,5 @@
 base_sources = files(
   'bits.c', 'cgroup.c', 'check.c', 'elf_file.c', 'fork_guard.c', 'job.c', 'loader.c', 'lock.c',
-  'message.c', 'objects.c', 'options.c', 'process.c', 'quantity.c', 'signals.c', 'system.c',
-  'table.c', 'text.c', 'torch.c', 'turns.c',
+  'memory_file.c', 'message.c', 'objects.c', 'options.c', 'process.c', 'quantity.c', 'signals.c',
+  'stack_room.c', 'system.c', 'table.c', 'text.c', 'torch.c', 'turns.c',
 )

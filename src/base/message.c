@@ -72,7 +72,7 @@ static bool is_redirected_with_the_others(void)
 }
 
 /* Once the program has closed number 2, its next file or socket gets that number. */
-static int destination(void)
+int mw_message_descriptor(void)
 {
     if (!watcher || is_open_on(STDERR_FILENO, meant) || is_redirected_with_the_others())
         return STDERR_FILENO;
@@ -92,7 +92,7 @@ static bool await_room(int file)
 static void write_without_sigpipe(const char *chars, size_t length)
 {
     sigset_t pipe_only, before, pending;
-    int file = destination();
+    int file = mw_message_descriptor();
     long result = 0;
 
     if (file == NOWHERE)
@@ -163,7 +163,7 @@ static bool is_heard(void)
 {
     struct stat status;
 
-    return fstat(destination(), &status) == 0 &&
+    return fstat(mw_message_descriptor(), &status) == 0 &&
            !(S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3)); /* /dev/null */
 }
 

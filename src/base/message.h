@@ -14,6 +14,9 @@ void mw_say_about(const struct mw_text *text, const char *subject);
 /* For what concerns this process alone, such as a verdict. No rank holds it back. */
 void mw_say_always(const struct mw_text *text);
 
+/* Where they go just now, or -1. */
+int mw_message_descriptor(void);
+
 /* Keeps a copy of stderr for messages at exit, by when many programs have closed theirs. */
 void mw_keep_stderr(void);
 

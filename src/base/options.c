@@ -12,6 +12,10 @@ const struct mw_option mw_options[] = {
      "Allocator behind malloc and free"},
     {"bad-free", "MEMWEIR_BAD_FREE", MW_OPTION_CHOICE, AT(bad_free), "warn|abort|quiet",
      "What to do about a bad free, besides dropping it"},
+    {"host-watch", "MEMWEIR_HOST_WATCH", MW_OPTION_CHOICE, AT(host_watch), "on|off",
+     "Sample host memory, and explain a death for lack of it"},
+    {"guard", "MEMWEIR_GUARD", MW_OPTION_LEVEL, AT(guard), "off|sampled|all",
+     "Catch overflows and use after free; --guard alone samples"},
     {"cxx-runtime", "MEMWEIR_CXX_RUNTIME", MW_OPTION_CHOICE, AT(cxx_runtime), "auto|early",
      "early: load libstdc++ before a module's private copy"},
     {"arena", "MEMWEIR_ARENA", MW_OPTION_CHOICE, AT(arena), "blocks|packed|off",
@@ -90,8 +94,11 @@ bool mw_option_parse(const struct mw_option *option, const char *value, struct m
     void *field = (char *)config + option->offset;
 
     switch (option->kind) {
-    case MW_OPTION_CHOICE: {
-        int position = choice_of(option->values, value);
+    case MW_OPTION_CHOICE:
+    case MW_OPTION_LEVEL: {
+        int position = option->kind == MW_OPTION_LEVEL && means_on(value)
+                           ? 1
+                           : choice_of(option->values, value);
         if (position >= 0)
             *(int *)field = position;
         return position >= 0;

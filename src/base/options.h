@@ -15,11 +15,13 @@ enum { MW_ARENA_BLOCKS, MW_ARENA_PACKED, MW_ARENA_OFF };
 enum { MW_FREE_WAIT, MW_FREE_ORDERED };
 enum { MW_TORCH_OFF, MW_TORCH_EXPANDABLE, MW_TORCH_DIRECT };
 enum { MW_ON, MW_OFF };
+enum { MW_GUARD_OFF, MW_GUARD_SAMPLED, MW_GUARD_ALL };
 enum { MW_STACKS_GROWTH, MW_STACKS_ALL, MW_STACKS_OFF };
 
 struct mw_config {
     int host;
     int bad_free;
+    int host_watch, guard;
     int cxx_runtime;
     int arena;
     struct mw_size cache;
@@ -35,6 +37,7 @@ struct mw_config {
 
 enum mw_option_kind {
     MW_OPTION_CHOICE,
+    MW_OPTION_LEVEL, /* a choice that is off by default, and whose flag alone means the second */
     MW_OPTION_SWITCH,
     MW_OPTION_SIZE,
     MW_OPTION_TIME,

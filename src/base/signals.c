@@ -2,10 +2,12 @@
 
 #include <signal.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "base/lock.h"
 #include "base/objects.h"
+#include "base/stack_room.h"
 
 static const int crashes[] = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
 static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
@@ -17,9 +19,10 @@ static unsigned waits;
 static atomic_uint interruptions;
 static struct sigaction programs[SIGTERM + 1];
 static void (*say_last_word)(int number);
+static _Atomic(bool (*)(const struct mw_fault *)) observers[SIGTERM + 1];
+static _Atomic(pid_t) owner; /* a vfork child shares all this, but has actions of its own */
 
-/* Set by the first watch. */
-static _Atomic(__typeof__(&sigaction)) set_action;
+static __typeof__(&sigaction) set_action;
 
 static bool is_among(int number, const int *list, size_t count)
 {
@@ -50,6 +53,7 @@ static bool would_be_fatal(int number, const struct sigaction *action)
 static bool is_wanted(int number, const struct sigaction *action)
 {
     return (is_watching && would_be_fatal(number, action)) ||
+           (observers[number] && action->sa_handler != SIG_IGN) ||
            (waits && (number == SIGINT || number == SIGTERM) && action->sa_handler != SIG_IGN);
 }
 
@@ -83,30 +87,100 @@ static void stand_in(int number)
     struct sigaction ours = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     struct sigaction now;
 
+    if (set_action(number, NULL, &now) != 0 || now.sa_sigaction == handle ||
+        !is_wanted(number, &now))
+        return;
     sigfillset(&ours.sa_mask);
-    if (set_action(number, NULL, &now) == 0 && now.sa_sigaction != handle &&
-        is_wanted(number, &now)) {
-        /* It is this handler's flag that decides whether a system call is interrupted. */
-        ours.sa_flags |= now.sa_flags & SA_RESTART;
-        set_action(number, &ours, &programs[number]);
+    /* It is this handler's flag that decides whether a system call is interrupted. */
+    ours.sa_flags |= now.sa_flags & SA_RESTART;
+    if (observers[number] && now.sa_handler != SIG_DFL) {
+        ours.sa_mask = now.sa_mask;
+        ours.sa_flags = (now.sa_flags & ~(int)SA_RESETHAND) | SA_SIGINFO;
     }
+    set_action(number, &ours, &programs[number]);
 }
 
-static void handle(int number, siginfo_t *information, void *context)
+static uintptr_t instruction_in(const ucontext_t *context)
+{
+#if defined(__x86_64__)
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+#else
+    return context->uc_mcontext.pc;
+#endif
+}
+
+static MW_NOINLINE bool observe(int number, const siginfo_t *information, void *context,
+                                bool is_fatal)
+{
+    MW_KEEP_ERRNO;
+    static MW_THREAD_LOCAL struct mw_fault last;
+    bool is_new = information->si_code > 0;
+    const stack_t *stack = &((const ucontext_t *)context)->uc_stack;
+
+    mw_stack_room_note_signal_stack(stack->ss_sp, stack->ss_size);
+    if (is_new)
+        last = (struct mw_fault){.code = information->si_code,
+                                 .address = (uintptr_t)information->si_addr,
+                                 .instruction = instruction_in(context)};
+    struct mw_fault fault = is_new || information->si_pid == getpid() ? last : (struct mw_fault){0};
+    fault.is_new = is_new;
+    fault.is_fatal = is_fatal;
+    return observers[number](&fault);
+}
+
+/* The program's action, which is used up if it asked for that. */
+static struct sigaction take_action(int number)
+{
+    MW_KEEP_ERRNO;
+    unsigned long mask = enter();
+    struct sigaction action = programs[number];
+
+    if (action.sa_flags & SA_RESETHAND && action.sa_handler != SIG_DFL) {
+        programs[number].sa_handler = SIG_DFL;
+        step_aside(number);
+        stand_in(number);
+    }
+    leave(mask);
+    return action;
+}
+
+static void deliver_again(int number, siginfo_t *information)
 {
     MW_KEEP_ERRNO;
     long thread = syscall(SYS_gettid);
 
-    (void)context;
     interruptions += number == SIGINT || number == SIGTERM;
     if (is_watching && would_be_fatal(number, &programs[number]))
         say_last_word(number);
     unsigned long mask = enter();
     step_aside(number);
+    /* A handler that was set behind our back has called us, and would get the signal for ever. */
+    if (observers[number] && programs[number].sa_handler == SIG_DFL)
+        set_action(number, &programs[number], NULL);
     leave(mask);
     /* It is blocked until we return, so the handler or the core dump sees the original state. */
     if (syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, number, information) != 0)
         syscall(SYS_tgkill, getpid(), thread, number);
+}
+
+static void handle(int number, siginfo_t *information, void *context)
+{
+    bool is_observed = observers[number] && information && context;
+
+    if (is_observed &&
+        observe(number, information, context, programs[number].sa_handler == SIG_DFL))
+        return;
+    struct sigaction action = is_observed ? take_action(number) : (struct sigaction){0};
+    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
+        deliver_again(number, information);
+        return;
+    }
+    if (is_watching && would_be_fatal(number, &action))
+        say_last_word(number);
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(number, information, context);
+    else
+        action.sa_handler(number);
 }
 
 enum { AS_IT_IS = -1 };
@@ -116,9 +190,8 @@ static void watch(int watching, int more_waits)
     MW_KEEP_ERRNO;
 
     if (!set_action)
-        set_action = (__typeof__(&sigaction))mw_next_symbol("sigaction");
-    if (!set_action)
         return;
+    owner = getpid();
     unsigned long mask = enter();
     if (watching != AS_IT_IS)
         is_watching = watching;
@@ -138,6 +211,23 @@ void mw_signals_watch(void (*last_word)(int number))
     say_last_word = last_word;
     if (!is_watching)
         watch(true, 0);
+}
+
+void mw_signals_observe(int number, bool (*observer)(const struct mw_fault *fault))
+{
+    if (observers[number] || !set_action)
+        return;
+    /* It may be standing in already, with other flags. */
+    unsigned long mask = enter();
+    step_aside(number);
+    observers[number] = observer;
+    leave(mask);
+    watch(AS_IT_IS, 0);
+}
+
+void mw_signals_start(void)
+{
+    set_action = (__typeof__(&sigaction))mw_next_symbol("sigaction");
 }
 
 void mw_signals_unwatch(void)
@@ -165,7 +255,7 @@ unsigned mw_signals_interruptions(void)
 
 struct mw_signal_change mw_signals_begin_change(int number)
 {
-    if (MW_LIKELY(!set_action) || !is_covered(number))
+    if (MW_LIKELY(!owner) || !is_covered(number) || owner != getpid())
         return (struct mw_signal_change){0};
     MW_KEEP_ERRNO;
     struct mw_signal_change change = {number, enter()};
@@ -178,14 +268,14 @@ void mw_signals_end_change(const struct mw_signal_change *change)
     if (!change->number)
         return;
     MW_KEEP_ERRNO;
-    if (is_watching || waits)
+    if (is_watching || waits || observers[change->number])
         stand_in(change->number);
     leave(change->mask);
 }
 
 void mw_signals_after_fork(void)
 {
-    if (!set_action)
+    if (!owner)
         return;
     mw_unlock(&lock);
     watch(false, -(int)waits);

@@ -4,10 +4,26 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+
+/* Without this call the rest do nothing. */
+void mw_signals_start(void);
 
 /* `last_word` runs in the handler. */
 void mw_signals_watch(void (*last_word)(int number));
 void mw_signals_unwatch(void);
+
+/* One that a handler raises again has lost its facts, and gets those of the thread's last fault. */
+struct mw_fault {
+    int code;
+    uintptr_t address, instruction; /* both 0 if no instruction of this thread has caused it */
+    bool is_new;                    /* the kernel has just sent it */
+    bool is_fatal;                  /* the program has no handler */
+};
+
+/* From now on `observer` comes before the program's handler of that crash signal. It returns
+ * whether it has removed the fault, which the program then never sees. */
+void mw_signals_observe(int number, bool (*observer)(const struct mw_fault *fault));
 
 /* A wait of memweir's must end at SIGINT or SIGTERM even if the program has a handler, as Python
  * does. Returns the count of them so far. Calls nest. */

@@ -170,9 +170,8 @@ bool mw_may_write_file_of(uint64_t length)
 int mw_spare_descriptor(int file)
 {
     MW_KEEP_ERRNO;
-    enum { FIRST_SPARE = 900 };
 
-    return (int)syscall(SYS_fcntl, file, F_DUPFD_CLOEXEC, FIRST_SPARE);
+    return (int)syscall(SYS_fcntl, file, F_DUPFD_CLOEXEC, MW_FIRST_SPARE);
 }
 
 uint64_t mw_proc_number(const char *path, const char *label)
@@ -193,6 +192,8 @@ uint64_t mw_resident_bytes(void)
     mw_read_file("/proc/self/statm", text, sizeof text);
     return mw_number_at(text + strcspn(text, " ")) * (uint64_t)getpagesize();
 }
+
+atomic_bool mw_started_under_a_filter, mw_has_own_filter;
 
 __typeof__(pthread_create) *mw_create_thread = pthread_create;
 

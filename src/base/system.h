@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "base/compiler.h"
+
 /* Zeroed pages for bookkeeping, which cost nothing until touched. NULL when there are none. */
 void *mw_map(size_t size);
 bool mw_unmap(void *pages, size_t size);
@@ -44,12 +46,17 @@ bool mw_read_file(const char *path, char *text, size_t capacity);
 bool mw_may_write_file_of(uint64_t length);
 
 /* A copy above the numbers that shells and programs pick for themselves, or -1. */
+enum { MW_FIRST_SPARE = 900 };
 int mw_spare_descriptor(int file);
 
 /* The number after `label` at the start of a line of a file in /proc, or 0. */
 uint64_t mw_proc_number(const char *path, const char *label);
 
 uint64_t mw_resident_bytes(void);
+
+/* Filters on system calls. One that the program sets itself may kill it for any call but malloc's.
+ */
+extern MW_HIDDEN atomic_bool mw_started_under_a_filter, mw_has_own_filter;
 
 /* Starts a detached thread that no signal is delivered to. This one does allocate. */
 bool mw_start_thread(void *(*run)(void *), void *argument, const char *name);

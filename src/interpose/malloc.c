@@ -11,25 +11,25 @@
 void cfree(void *block);
 void *reallocarray(void *block, size_t count, size_t size);
 
-static void *whole_pages(size_t size)
+static void *whole_pages(size_t size, const void *caller)
 {
     size_t page = (size_t)getpagesize();
 
-    return mw_host_memalign(page, mw_max(size, mw_round_up(size, page)));
+    return mw_host_memalign(page, mw_max(size, mw_round_up(size, page)), caller);
 }
 
 /* Each of these has a second name, __libc_NAME. A tool that wraps malloc calls that one, so it
  * must be passed on as itself. The slow paths are apart, to keep the fast ones free of a frame. */
 #define DEFINE_FAMILY(malloc, free, calloc, realloc, memalign, valloc, pvalloc)                  \
-    static MW_NOINLINE void *slow_##malloc(size_t size)                                          \
+    static MW_NOINLINE void *slow_##malloc(size_t size, const void *caller)                      \
     {                                                                                            \
         MW_PASS_ON_IF_ASIDE(malloc, size);                                                       \
-        return mw_host_malloc(size);                                                             \
+        return mw_host_malloc(size, caller);                                                     \
     }                                                                                            \
     MW_EXPORT void *malloc(size_t size)                                                          \
     {                                                                                            \
         void *block;                                                                             \
-        return mw_thread_cache_take(size, &block) ? block : slow_##malloc(size);                 \
+        return mw_thread_cache_take(size, &block) ? block : slow_##malloc(size, MW_CALLER());    \
     }                                                                                            \
     static MW_NOINLINE void slow_##free(void *block, const void *caller)                         \
     {                                                                                            \
@@ -50,7 +50,7 @@ static void *whole_pages(size_t size)
         if (!__builtin_mul_overflow(count, size, &total) && mw_thread_cache_take(total, &block)) \
             return memset(block, 0, total);                                                      \
         MW_PASS_ON_IF_ASIDE(calloc, count, size);                                                \
-        return mw_host_calloc(count, size);                                                      \
+        return mw_host_calloc(count, size, MW_CALLER());                                         \
     }                                                                                            \
     MW_EXPORT void *realloc(void *block, size_t size)                                            \
     {                                                                                            \
@@ -60,17 +60,17 @@ static void *whole_pages(size_t size)
     MW_EXPORT void *memalign(size_t alignment, size_t size)                                      \
     {                                                                                            \
         MW_PASS_ON_IF_ASIDE(memalign, alignment, size);                                          \
-        return mw_host_memalign(alignment, size);                                                \
+        return mw_host_memalign(alignment, size, MW_CALLER());                                   \
     }                                                                                            \
     MW_EXPORT void *valloc(size_t size)                                                          \
     {                                                                                            \
         MW_PASS_ON_IF_ASIDE(valloc, size);                                                       \
-        return mw_host_memalign((size_t)getpagesize(), size);                                    \
+        return mw_host_memalign((size_t)getpagesize(), size, MW_CALLER());                       \
     }                                                                                            \
     MW_EXPORT void *pvalloc(size_t size)                                                         \
     {                                                                                            \
         MW_PASS_ON_IF_ASIDE(pvalloc, size);                                                      \
-        return whole_pages(size);                                                                \
+        return whole_pages(size, MW_CALLER());                                                   \
     }
 
 void *__libc_malloc(size_t size);
@@ -106,7 +106,7 @@ MW_EXPORT void *reallocarray(void *block, size_t count, size_t size)
 MW_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
     MW_PASS_ON_IF_ASIDE(aligned_alloc, alignment, size);
-    return mw_host_memalign(alignment, size);
+    return mw_host_memalign(alignment, size, MW_CALLER());
 }
 
 MW_EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
@@ -114,7 +114,7 @@ MW_EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
     MW_PASS_ON_IF_ASIDE(posix_memalign, out, alignment, size);
     if (alignment < sizeof(void *) || alignment & (alignment - 1))
         return EINVAL;
-    void *block = mw_host_memalign(alignment, size);
+    void *block = mw_host_memalign(alignment, size, MW_CALLER());
     if (!block)
         return ENOMEM;
     *out = block;

@@ -14,10 +14,18 @@
 #include "base/objects.h"
 #include "base/options.h"
 #include "base/process.h"
+#include "base/signals.h"
 #include "base/system.h"
+#include "board/names.h"
 #include "gpu/hooks/gpu.h"
 #include "gpu/hooks/stats.h"
+#include "host/check/guard.h"
+#include "host/watch/holders.h"
+#include "host/watch/lookout.h"
+#include "host/watch/refusal.h"
+#include "host/watch/start.h"
 #include "interpose/aside.h"
+#include "interpose/mappings.h"
 #include "interpose/signals.h"
 #include "interpose/threads.h"
 #include "journal/live.h"
@@ -37,6 +45,8 @@ static void after_fork(void)
     is_the_command = false;
     mw_watch_stderr();
     mw_threads_after_fork();
+    mw_signals_after_fork();
+    mw_names_after_fork();
     mw_sites_after_fork();
     mw_own_record_start();
     mw_live_after_fork();
@@ -67,7 +77,10 @@ static void start(void)
     next_exit = mw_next_symbol("_exit");
     mw_find_signal_functions();
     mw_find_thread_functions();
+    mw_find_mapping_functions();
     mw_host_start();
+    if (!mw_host_stands_aside())
+        mw_host_watch_start();
     /* After the allocator, so that a fork waits for it before taking the allocator's locks. */
     mw_fork_guard_start();
     mw_gpu_start();
@@ -112,6 +125,8 @@ static void print_stats(void)
     mw_read_name(0, name, sizeof name);
     mw_text_add(&text, "statistics for %s (pid %d)\n", name, own_pid);
     mw_host_describe_stats(&text);
+    mw_own_holders_describe_stats(&text);
+    mw_guard_describe_stats(&text);
     if (!mw_gpu_describe_stats(&text)) {
         if (!is_the_command)
             return;
@@ -124,7 +139,10 @@ static void print_stats(void)
 /* No driver call is made here: the driver may have shut down already. */
 __attribute__((destructor)) static void finish(void)
 {
-    if (own_pid != getpid() || !mw_config.stats)
+    if (own_pid != getpid())
+        return;
+    mw_lookout_finish();
+    if (!mw_config.stats)
         return;
     mw_config.stats = false;
     print_stats();
@@ -133,6 +151,7 @@ __attribute__((destructor)) static void finish(void)
 /* dash and Python's workers leave this way, and run no destructors. */
 MW_EXPORT void _exit(int status)
 {
+    mw_refusal_conclude(status & 0xff);
     finish_record(status, NULL);
     finish();
     if (next_exit)

@@ -26,6 +26,7 @@ static __typeof__(signal) *next_sysv_signal(void)
 
 void mw_find_signal_functions(void)
 {
+    mw_signals_start();
     next_sigaction();
     next_signal();
     next_sysv_signal();

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "base/stack_room.h"
 #include "base/static_tls.h"
 #include "base/system.h"
 #include "host/heap/upkeep.h"
@@ -56,6 +57,7 @@ static bool copy_and_grow(const pthread_attr_t *asked, pthread_attr_t *copy)
         pthread_attr_init(copy);
     if (supplies_stack(copy) || !is_small(copy, &size))
         return false;
+    mw_stack_room_note_thread(size);
     if (!asked && get_defaults && get_defaults(copy) != 0)
         return false;
     return pthread_attr_setstacksize(copy, size + SHARE) == 0;
@@ -65,9 +67,12 @@ MW_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
                              void *(*run)(void *), void *argument)
 {
     pthread_attr_t grown;
+    size_t size;
 
     if (!mw_program_has_threads)
         mw_program_has_threads = true;
+    if (attributes && pthread_attr_getstacksize(attributes, &size) == 0)
+        mw_stack_room_note_thread(size);
     return next_create()(thread, copy_and_grow(attributes, &grown) ? &grown : attributes, run,
                          argument);
 }

@@ -50,8 +50,12 @@ static void sample_host(struct mw_record *record, uint64_t resident)
     mw_unlock(&mw_record_lock);
 }
 
+void (*mw_recorder_before_writing)(struct mw_record *record);
+
 static void write_file(bool must)
 {
+    if (mw_recorder_before_writing && mw_own_record())
+        mw_recorder_before_writing(mw_own_record());
     recorder.has_file = true;
     recorder.has_news = false;
     recorder.written_ms = mw_elapsed_ms();

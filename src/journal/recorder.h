@@ -5,11 +5,15 @@
 
 #include <stdbool.h>
 
+#include "base/compiler.h"
 #include "record/record.h"
 
 /* The command has a file from its start. Its shells and helpers would flood the folder, so any
  * other process has one only once it has something to tell. Call it again in a forked child. */
 void mw_recorder_start(bool is_the_command);
+
+/* For a higher layer that has something to add to the record. */
+extern MW_HIDDEN void (*mw_recorder_before_writing)(struct mw_record *record);
 
 /* Takes a sample and writes the file, if either is due. `large_blocks` is what malloc has handed
  * out in those, or 0 if the caller cannot tell. */

@@ -11,7 +11,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-en
 static const char magic[12] = "memweir rec\n";
 
 enum tag { END, PROCESS, DEVICES, FAILURES, STRINGS, SITES, HOLDERS, BAD_FREES, HOST, TIMELINE };
-enum { TENSOR_HOLDERS = TIMELINE + 1, TENSOR_TIMELINE };
+enum { TENSOR_HOLDERS = TIMELINE + 1, TENSOR_TIMELINE, HOST_HOLDERS };
 
 struct heading {
     uint32_t tag, key, item_size, count;
@@ -53,6 +53,8 @@ static struct place place_of(const struct mw_record *record, uint32_t tag, uint3
         break;
     case TENSOR_HOLDERS:
         return PLACE(record->tensor_holders, record->tensor_holder_count);
+    case HOST_HOLDERS:
+        return PLACE(record->host_holders, record->host_holder_count);
     case TENSOR_TIMELINE:
         if (key < MW_MOST_DEVICES)
             return PLACE(record->tensor_timelines[key].samples,
@@ -99,8 +101,10 @@ size_t mw_record_encode(const struct mw_record *record, enum mw_extent extent, v
         out = encode_section(record, TIMELINE, i, out);
         out = encode_section(record, TENSOR_TIMELINE, i, out);
     }
-    if (whole)
+    if (whole) {
         out = encode_section(record, TENSOR_HOLDERS, 0, out);
+        out = encode_section(record, HOST_HOLDERS, 0, out);
+    }
     return encode_section(record, END, 0, out) - (char *)bytes;
 }
 
@@ -175,6 +179,13 @@ static void mend(struct mw_record *record)
     for (uint32_t i = 0; i < record->tensor_holder_count; i++) {
         KEEP_BELOW(record->tensor_holders[i].site, record->site_count);
         KEEP_BELOW(record->tensor_holders[i].module, record->string_bytes);
+    }
+    for (uint32_t i = 0; i < record->host_holder_count; i++) {
+        struct mw_named_place *place = &record->host_holders[i].place;
+        TERMINATE(place->file);
+        TERMINATE(place->function);
+        TERMINATE(place->native.object);
+        TERMINATE(place->native.function);
     }
     for (uint32_t i = 0; i < record->bad_free_count; i++) {
         KEEP_BELOW(record->bad_frees[i].site, record->site_count);

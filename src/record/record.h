@@ -16,6 +16,7 @@ enum {
     MW_MOST_FAILURES = 16,
     MW_MOST_BAD_FREES = 32,
     MW_MOST_TENSOR_HOLDERS = 256,
+    MW_MOST_HOST_HOLDERS = 8,
     MW_TOP_HOLDERS = 5,
     MW_TOP_NEIGHBOURS = 4,
 };
@@ -291,15 +292,42 @@ struct mw_bad_free {
     char what[160];
 };
 
+/* The line that a user would look at, and the native code that called. It is never stored. */
+struct mw_place {
+    uint64_t address; /* 0 if it is not known */
+    uint64_t line;    /* 0 outside Python */
+    char file[160], function[48];
+};
+
+struct mw_named_place {
+    uint64_t line;
+    char file[160], function[48];
+    struct mw_native_name { /* all empty if it is not known */
+        uint64_t offset;
+        char object[64], function[96];
+    } native;
+};
+
+enum mw_host_kind { MW_FROM_MALLOC, MW_PYTHON_OBJECTS, MW_SHARED_MEMORY };
+
+/* The host memory of one Python line, or else of one native caller. All are estimates. */
+struct mw_host_holder {
+    uint64_t now;     /* less what is untouched in large blocks */
+    uint64_t at_peak; /* as asked for */
+    uint64_t blocks, kind;
+    struct mw_named_place place;
+};
+
 struct mw_record {
     struct mw_process process;
     uint32_t device_count, site_count, string_bytes, holder_count, failure_count, bad_free_count;
-    uint32_t tensor_holder_count;
+    uint32_t tensor_holder_count, host_holder_count;
     struct mw_device devices[MW_MOST_DEVICES];
     struct mw_failure failures[MW_MOST_FAILURES]; /* oldest first */
     struct mw_holder holders[MW_MOST_HOLDERS];    /* by device, largest first */
     struct mw_bad_free bad_frees[MW_MOST_BAD_FREES];
     struct mw_tensor_holder tensor_holders[MW_MOST_TENSOR_HOLDERS]; /* as `holders` */
+    struct mw_host_holder host_holders[MW_MOST_HOST_HOLDERS];       /* largest at the peak first */
     struct mw_timeline host_timeline;
     struct mw_timeline timelines[MW_MOST_DEVICES]; /* in the order of `devices` */
     struct mw_tensor_timeline tensor_timelines[MW_MOST_DEVICES];

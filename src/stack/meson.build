@@ -1,3 +1,3 @@
 stack_sources = files(
-  'demangle.c', 'native.c', 'python.c', 'python_objects.c', 'python_roles.c',
+  'demangle.c', 'native.c', 'place.c', 'python.c', 'python_objects.c', 'python_roles.c',
 )

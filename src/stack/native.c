@@ -5,6 +5,7 @@
 #include <unwind.h>
 
 #include "base/objects.h"
+#include "base/stack_room.h"
 #include "base/system.h"
 #include "stack/hash.h"
 
@@ -113,7 +114,8 @@ struct mapping {
     uint64_t flags;
     uintptr_t start, end;
     const struct link_map *map;
-    uint64_t rest[12];
+    const int32_t *frame_index; /* .eh_frame_hdr */
+    uint64_t rest[11];
 };
 
 typedef int finder(uintptr_t address, struct mapping *found);
@@ -196,13 +198,45 @@ static bool is_readable_code(uintptr_t address)
     return mw_is_readable((const void *)word) && mw_is_readable((const void *)(word + 16));
 }
 
+/* A libgcc that was built for an older glibc searches under the loader's lock. Linkers write the
+ * index in one form: a count, and pairs of a function and its entry, all relative to the index. */
+static const void *entry_from_index(uintptr_t address, void **bases)
+{
+    enum { USUAL_FORM = 0x3b031b01, COUNT = 2, PAIRS = 3, LENGTH_IN_ENTRY = 3 };
+    struct mapping mapping;
+
+    if (lock_free_finder()(address, &mapping) != 0 || !mapping.frame_index ||
+        mapping.frame_index[0] != USUAL_FORM)
+        return NULL;
+    const int32_t *pairs = mapping.frame_index + PAIRS;
+    const char *index = (const char *)mapping.frame_index;
+    size_t low = 0, high = (size_t)mapping.frame_index[COUNT];
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if ((uintptr_t)(index + pairs[2 * middle]) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (!low)
+        return NULL;
+    const char *function = index + pairs[2 * low - 2];
+    const uint32_t *entry = (const uint32_t *)(index + pairs[2 * low - 1]);
+    bases[0] = bases[1] = NULL;
+    bases[2] = (void *)function;
+    return address - (uintptr_t)function < entry[LENGTH_IN_ENTRY] ? entry : NULL;
+}
+
+static MW_THREAD_LOCAL bool avoids_the_loader;
+
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 const void *__real__Unwind_Find_FDE(void *address, void *bases);
 const void *__wrap__Unwind_Find_FDE(void *address, void *bases);
 
 const void *__wrap__Unwind_Find_FDE(void *address, void *bases)
 {
-    const void *entry = __real__Unwind_Find_FDE(address, bases);
+    const void *entry = avoids_the_loader ? entry_from_index((uintptr_t)address, bases)
+                                          : __real__Unwind_Find_FDE(address, bases);
 
     if (!entry && way_out && !is_readable_code((uintptr_t)address))
         _longjmp(*way_out, 1);
@@ -224,6 +258,52 @@ void mw_native_stack(struct mw_native_stack *stack)
 {
     *stack = (struct mw_native_stack){0};
     unwind(visit, &(struct walk){.stack = stack});
+}
+
+void mw_native_start(void)
+{
+    lock_free_finder();
+}
+
+static bool is_in_a_runtime(uintptr_t address)
+{
+    struct mw_native_object object;
+
+    return mw_native_object_at(address, &object) &&
+           (role_of(object.path, object.path_hash) == GO_BETWEEN ||
+            (uintptr_t)visit - object.start < object.end - object.start);
+}
+
+struct ascent {
+    uintptr_t from, caller;
+    unsigned steps;
+    bool is_past;
+};
+
+static _Unwind_Reason_Code ascend(struct _Unwind_Context *context, void *data)
+{
+    struct ascent *ascent = data;
+    uintptr_t address = _Unwind_GetIP(context) - 1;
+
+    if (ascent->is_past && !is_in_a_runtime(address))
+        ascent->caller = address;
+    /* A frame that a signal has interrupted is at its instruction, and not after it. */
+    ascent->is_past |= ascent->from - address <= 1;
+    return ascent->caller || ++ascent->steps == MOST_STEPS ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+uintptr_t mw_native_past_runtimes(uintptr_t address)
+{
+    enum { STACK_NEEDED = 8 << 10 };
+    struct ascent ascent = {.from = address};
+
+    if (!lock_free_finder() || !is_in_a_runtime(address) || !mw_stack_has_room(STACK_NEEDED))
+        return address;
+    bool outer = avoids_the_loader;
+    avoids_the_loader = true;
+    unwind(ascend, &ascent);
+    avoids_the_loader = outer;
+    return ascent.caller && ascent.caller != UINTPTR_MAX ? ascent.caller : address;
 }
 
 struct search {

@@ -30,6 +30,13 @@ struct mw_native_stack {
 
 void mw_native_stack(struct mw_native_stack *stack);
 
+/* Looks up what the next one needs, which takes the loader's lock. */
+void mw_native_start(void);
+
+/* For an address in one of this thread's frames: itself, or if it is in libc or libstdc++, the call
+ * that led there. It takes no lock, so before glibc 2.35 it is always itself. */
+uintptr_t mw_native_past_runtimes(uintptr_t address);
+
 struct mw_code {
     uintptr_t start, size;
 };

@@ -148,6 +148,11 @@ void mw_python_look(void)
     }
 }
 
+bool mw_python_is_known(void)
+{
+    return found;
+}
+
 bool mw_python_runs(void)
 {
     const struct mw_interpreter *python = loaded();

@@ -33,6 +33,9 @@ struct mw_python_walk {
 /* Looks for an interpreter of a known version, unless one is in use. */
 void mw_python_look(void);
 
+/* Whether that has found one. */
+bool mw_python_is_known(void);
+
 /* Whether there is one, and it has started and is not finalising. */
 bool mw_python_runs(void);
 

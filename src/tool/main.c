@@ -5,6 +5,7 @@
 #include "base/message.h"
 #include "base/options.h"
 #include "base/torch.h"
+#include "board/board.h"
 #include "tool/common.h"
 #include "tool/launch.h"
 #include "tool/library.h"
@@ -16,10 +17,9 @@ static const struct {
     const char *name;
     int (*run)(char **arguments);
 } subcommands[] = {
-    {"report", mw_report_command},
-    {"top", mw_top_command},
-    {"doctor", mw_doctor_command},
-    {MW_PROBE_COMMAND, mw_probe_command},
+    {"report", mw_report_command},        {"top", mw_top_command},
+    {"doctor", mw_doctor_command},        {MW_PROBE_COMMAND, mw_probe_command},
+    {MW_WATCH_COMMAND, mw_watch_command},
 };
 
 static void print_help(void)

@@ -49,7 +49,10 @@ char **mw_take_setting(char **argument)
     const char *value = equals ? equals + 1 : "1";
     struct mw_text fault = {0}, remedy = {0};
 
-    if (!equals && option->kind != MW_OPTION_SWITCH)
+    bool stands_alone = option->kind == MW_OPTION_SWITCH ||
+                        (option->kind == MW_OPTION_LEVEL &&
+                         (!*argument || mw_choose(option->values, *argument) < 0));
+    if (!equals && !stands_alone)
         value = *argument ? *argument++ : NULL;
     if (is_bad(option, "--", option->name, value, &fault, &remedy))
         refuse(&fault, &remedy);

@@ -11,6 +11,7 @@ int mw_top_command(char **arguments);
 int mw_doctor_command(char **arguments);
 int mw_probe_command(char **arguments); /* what doctor runs under the preload */
 #define MW_PROBE_COMMAND "--internal-probe"
+int mw_watch_command(char **arguments); /* what the library starts near a limit */
 
 bool mw_is_help(const char *word);
 

@@ -33,7 +33,7 @@ def cap(torch, mebibytes):
 
 
 def job_peak(torch):
-    model = train(torch, [4096] * 3)
+    job_peak.model = model = train(torch, [4096] * 3)  # it must be there at the end
     print(torch.cuda.max_memory_allocated(), sum(4 * p.numel() for p in model.parameters()))
 
 

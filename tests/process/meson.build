@@ -32,8 +32,8 @@ executable(
 # The host allocator. Without builtins, the compiler keeps every call to malloc and free.
 host_test = declare_dependency(compile_args: '-fno-builtin', dependencies: [threads, libdl])
 host_plugin = shared_library('host_plugin', 'programs/host_plugin.c', dependencies: host_test)
-foreach name : ['contract', 'foreign', 'fork_streams', 'heap', 'large', 'limits', 'loader',
-                'late_limits', 'own_allocator', 'owner', 'stress', 'valid_free']
+foreach name : ['contract', 'corruption', 'dies', 'foreign', 'fork_streams', 'heap', 'large',
+                'limits', 'loader', 'late_limits', 'own_allocator', 'owner', 'stress', 'valid_free']
   executable('host_' + name, 'programs/host_' + name + '.c', dependencies: host_test,
              build_rpath: '$ORIGIN', export_dynamic: true, pie: true)
 endforeach

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -55,31 +56,43 @@ def same_with_memweir(run, paths, *command, **options):
     return tuned.stdout
 
 
-def own_memory_cgroup():
+def own_memory_cgroup(kib=LIMIT_KIB):
     """The folder, and the names of its files for the limits on memory and on swap."""
     lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
     for _, controllers, path in lines:
         if "memory" in controllers.split(","):
-            limits = {"memory.limit_in_bytes": LIMIT_KIB << 10, "memory.swappiness": 0}
+            limits = {"memory.limit_in_bytes": kib << 10, "memory.swappiness": 0}
             return Path("/sys/fs/cgroup/memory" + path), limits
     return Path("/sys/fs/cgroup" + lines[-1][2]), {
-        "memory.max": LIMIT_KIB << 10,
+        "memory.max": kib << 10,
         "memory.swap.max": 0,
     }
 
 
+def remove_when_empty(cgroup):
+    """memweir's watcher outlives the job by a moment."""
+    deadline = time.monotonic() + 10
+    while (cgroup / "cgroup.procs").read_text() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    cgroup.rmdir()
+
+
 @contextlib.contextmanager
-def memory_cgroup():
-    """A new cgroup below this process's own, with a limit and without swap."""
-    parent, limits = own_memory_cgroup()
+def memory_cgroup(kib=LIMIT_KIB, leaf=None):
+    """A new cgroup below this process's own, with a limit and without swap, or a leaf of that."""
+    parent, limits = own_memory_cgroup(kib)
     child = parent / f"memweir-test-{os.getpid()}"
     with contextlib.ExitStack() as cleanup:
         try:
             child.mkdir()
-            cleanup.callback(child.rmdir)
+            cleanup.callback(remove_when_empty, child)
             for name, value in limits.items():
                 with open(child / name, "r+") as setting:
                     setting.write(str(value))
         except OSError as error:
             pytest.skip(f"cannot make a memory cgroup: {error}")
+        if leaf:
+            child /= leaf
+            child.mkdir()
+            cleanup.callback(remove_when_empty, child)
         yield child

@@ -103,14 +103,16 @@ def test_a_random_program_sees_the_same(on_sim, paths, program, options, switche
 def test_failing_each_driver_call_changes_nothing_else(on_sim, paths, program, name, code, driver):
     """The program repeats a call that failed. It checks for leaks, and an alarm for deadlock."""
     options, seed = OPTION_SETS[name], list(OPTION_SETS).index(name) + code
+    # A fault costs a process, and the other sets share most of their calls with the default.
+    stride = STRIDE * options.thinning * (1 if (name, driver) == ("default", "") else 3)
 
     def digests(fault, *launcher):
         command = [*launcher, program, "fail", seed, fault, *options.may_change]
-        env = CARDS | {"STRIDE": STRIDE * options.thinning}
+        env = CARDS | {"STRIDE": stride}
         lines = on_sim(*command, env=env, driver=driver, timeout=None).stdout.splitlines()
         return dict(line.split(": ") for line in lines)
 
     (expected,) = digests(0).values()
     seen = digests(code, paths.launcher, *options.flags)
-    assert len(seen) > 500 / (STRIDE * options.thinning)
+    assert len(seen) > 500 / stride
     assert [call for call, digest in seen.items() if digest != expected] == []

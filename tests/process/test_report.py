@@ -75,6 +75,17 @@ def test_a_record_of_format_1_is_still_read(memweir, paths):
     assert site["frames"][site["own_frame"]]["function"] == "runs_out_after_a_bad_free"
 
 
+def test_a_record_with_tensors_and_host_holders_is_still_read(memweir, paths):
+    fixture = paths.root / "tests/process/fixtures/format-1-tensors.mwr"
+    data = json.loads(memweir("report", "--json", fixture).stdout)
+    (process,) = data["processes"]
+    assert data["problems"] == [] and data["findings"][0]["cause"] == "activations"
+    tensors, holder = process["gpus"][0]["tensors"], process["host_memory"]["holders"][0]
+    assert tensors["held_at_peak"]["parameters"] == 2 * 4 * (4096 * 4096 + 4096)
+    assert tensors["holders"][0]["module"] == "Linear" and len(tensors["timeline"]) == 7
+    assert (holder["bytes_at_peak"], holder["line"]) == (300 * MIB + 1, 3)
+
+
 def test_the_first_rank_to_fail_leads_and_equal_verdicts_fold(report):
     text = report(
         *(rank(n, failures=[failure(ms=900 + n)]) for n in (0, 1, 2, 4)),
@@ -169,7 +180,7 @@ def test_a_kill_in_a_real_cgroup(on_sim, job, report, scenario, kind):
         on_sim(*enter, *job, scenario, status=-9)
     text = report()
     assert text.kinds == [kind] and "256.0 MiB" in text
-    assert ("was killed at its host memory limit" in text) == (kind == "host-limit")
+    assert ("probably killed at its host memory limit" in text) == (kind == "host-limit")
 
 
 @pytest.mark.parametrize(

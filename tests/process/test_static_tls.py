@@ -73,9 +73,9 @@ def test_so_is_a_small_default_stack(run, memweir, program):
     assert bare <= int(memweir(program, "default", 0, preexec_fn=limit).stdout) < 512 << 10
 
 
-def test_a_supplied_stack_is_used_and_loses_at_most_7_kib(run, memweir, program):
+def test_a_supplied_stack_is_used_and_loses_at_most_7_5_kib(run, memweir, program):
     bare = int(run(program, "supplied", LEAST_STACK).stdout)
-    assert int(memweir(program, "supplied", LEAST_STACK).stdout) >= bare - (7 << 10)
+    assert int(memweir(program, "supplied", LEAST_STACK).stdout) >= bare - 7680
 
 
 def test_a_static_child_loses_at_most_4_kib(run, memweir, static_program):

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "base/options.h"
-#include "base/signals.h"
 #include "gpu/cache/pressure.h"
 #include "gpu/context/gate.h"
 #include "gpu/hooks/runtime.h"
@@ -17,7 +16,6 @@ static void after_fork(void)
     if (mw_first_context() || mw_next_card(NULL))
         mw_stop_tracking();
     mw_contexts_after_fork();
-    mw_signals_after_fork();
 }
 
 void mw_gpu_start(void)

@@ -109,8 +109,9 @@ static void publish(bool holders, bool is_the_end)
 
     if (!record)
         return;
-    __atomic_store_n(&record->process.sight, mw_tensors_sight(), __ATOMIC_RELAXED);
-    if (record->process.sight != MW_TENSORS_SEEN)
+    uint64_t sight = mw_tensors_sight();
+    __atomic_store_n(&record->process.sight, sight, __ATOMIC_RELAXED);
+    if (sight != MW_TENSORS_SEEN)
         return;
     MW_EACH_CARD (card)
         rooms[card->device] = room_on(card);

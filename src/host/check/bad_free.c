@@ -6,23 +6,12 @@
 #include "base/message.h"
 #include "base/objects.h"
 #include "base/options.h"
+#include "host/check/corruption.h"
+#include "host/check/once.h"
 #include "host/check/owner.h"
 #include "journal/recorder.h"
-
-/* Once this many places have been reported, more would only bury them. */
-static _Atomic(const void *) reported[256];
-
-static bool is_first_from(const void *caller)
-{
-    for (size_t i = 0; i < MW_COUNT(reported); i++) {
-        const void *seen = reported[i];
-        if (!seen && atomic_compare_exchange_strong(&reported[i], &seen, caller))
-            return true;
-        if (seen == caller)
-            return false;
-    }
-    return false;
-}
+#include "stack/hash.h"
+#include "stack/place.h"
 
 /* Adds what the pointer is, and returns the likely cause. */
 static const char *describe(struct mw_text *text, const void *pointer)
@@ -55,7 +44,9 @@ static const char *describe(struct mw_text *text, const void *pointer)
 void mw_report_bad_free(const char *call, const void *pointer, const void *caller)
 {
     bool aborts = mw_config.bad_free == MW_BAD_FREE_ABORT;
-    bool speaks = aborts || (mw_config.bad_free == MW_BAD_FREE_WARN && is_first_from(caller));
+    struct mw_place place;
+    uint64_t key = mw_hash_word(mw_place_here(&place, 0), (uintptr_t)caller);
+    bool speaks = aborts || (mw_config.bad_free == MW_BAD_FREE_WARN && mw_is_first_time(key));
     struct mw_text text = {0};
 
     if (!speaks && !mw_config.record)
@@ -69,6 +60,13 @@ void mw_report_bad_free(const char *call, const void *pointer, const void *calle
     size_t call_site = text.length; /* the pointer differs from rank to rank */
     mw_text_add(&text, "\n  called by ");
     mw_describe_address(&text, caller);
+    if (place.line)
+        mw_text_add(&text, "\n  under Python line %s:%lu in %s", place.file, place.line,
+                    place.function);
+    struct mw_guarded block =
+        mw_guard_holds(pointer) ? mw_guard_find(pointer) : (struct mw_guarded){0};
+    if (block.state)
+        mw_add_history(&text, &block);
     mw_text_add(&text, "\n  likely cause: %s\n  %s", cause,
                 aborts ? "aborting, as --bad-free=abort asks"
                        : "the memory was left alone; this call site will not be reported again");

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/objects.h"
+#include "host/check/guard.h"
 #include "host/heap/jemalloc.h"
 #include "host/heap/large.h"
 #include "host/heap/page_map.h"
@@ -21,6 +22,10 @@ struct mw_judgement mw_judge_slowly(void *block)
         bool cached = *judgement.mark >= MW_FIRST_CLASS;
         judgement.owner = cached ? MW_OWNER_CACHE : MW_OWNER_JEMALLOC;
         judgement.size = cached ? mw_thread_cache_sizes[*judgement.mark] : mw_je_sallocx(block, 0);
+    } else if (MW_UNLIKELY(mw_guard_holds(block))) {
+        struct mw_guarded found = mw_guard_find(block);
+        if (found.state == MW_GUARD_LIVE && found.start == (uintptr_t)block)
+            judgement = (struct mw_judgement){.owner = MW_OWNER_GUARD, .size = found.size};
     } else if ((judgement.size = mw_large_size(block))) {
         judgement.owner = MW_OWNER_LARGE;
     } else if (mw_foreign_owner(block, &judgement.foreign)) {
@@ -44,7 +49,9 @@ struct mw_stray mw_locate_stray(const void *pointer)
 {
     void *block = NULL;
 
-    if (mw_page_map_contains(pointer))
+    if (mw_guard_holds(pointer))
+        block = (void *)mw_guard_find(pointer).start;
+    else if (mw_page_map_contains(pointer))
         block = mw_mark_before(pointer, mw_page_map_largest_mapping());
     else if (!mw_large_around(pointer, &block))
         return (struct mw_stray){.place = mw_object_at(pointer, NULL) ? MW_IN_STATIC_DATA

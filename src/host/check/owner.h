@@ -9,6 +9,7 @@ enum mw_owner {
     MW_OWNER_CACHE,
     MW_OWNER_JEMALLOC,
     MW_OWNER_LARGE,
+    MW_OWNER_GUARD,
     MW_OWNER_FOREIGN,
 };
 
@@ -30,7 +31,7 @@ MW_INLINE struct mw_judgement mw_judge(void *block)
     return mw_judge_slowly(block);
 }
 
-enum mw_place {
+enum mw_whereabouts {
     MW_INSIDE_A_BLOCK,
     MW_IN_FREE_MEMORY,
     MW_IN_STATIC_DATA,
@@ -39,7 +40,7 @@ enum mw_place {
 };
 
 struct mw_stray {
-    enum mw_place place;
+    enum mw_whereabouts place;
     size_t offset, size; /* inside a block */
 };
 

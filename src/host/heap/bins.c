@@ -169,7 +169,7 @@ static void widen(struct mw_cache *cache, unsigned size_class)
     size_t owed = mw_excess(room, mw_max(cache->room, OWN_ROOM));
 
     if (!owed || mw_budget_take(MW_BUDGET_THREADS, owed)) {
-        bin->room += (uint16_t)more;
+        bin->room += (uint8_t)more;
         cache->room = room;
     } else if (++cache->denials >= DENIALS_BEFORE_RESTART) {
         /* Its room may be with sizes that the thread no longer uses. */
@@ -202,11 +202,12 @@ static void refill(struct mw_cache *cache, unsigned size_class)
 
     widen(cache, size_class);
     settle(cache, size_class, 0);
-    bin->refill = (uint16_t)mw_max(mw_min(2 * (size_t)bin->refill, bin->room * 3U / 4), 1);
+    bin->refill = (uint8_t)mw_max(mw_min(2 * (size_t)bin->refill, bin->room * 3U / 4), 1);
 
     struct mw_cached *blocks = bin->floor;
+    bin->refills += bin->refills <= PRODUCER_REFILLS;
     size_t count = mw_depot_take(cache->aisle, size_class, blocks, bin->refill,
-                                 ++bin->refills > PRODUCER_REFILLS);
+                                 bin->refills > PRODUCER_REFILLS);
     if (!count) {
         /* Blocks that lie unused may be all that keeps a slab from serving this size. */
         if ((cache->fetched += bin->refill * size) >= FETCHED_BETWEEN_SWEEPS) {

@@ -11,9 +11,13 @@ enum { MW_LARGEST_CACHED = 32 << 10 };
  * to the slow path without a test of their own. */
 struct mw_bin {
     _Atomic(struct mw_cached *) top, floor, limit;
-    uint16_t room;    /* in blocks */
-    uint16_t refill;  /* how many blocks the last one took */
-    uint32_t refills; /* since the bin last overflowed */
+    uint8_t room;     /* in blocks */
+    uint8_t refill;   /* how many blocks the last one took */
+    uint16_t refills; /* since the bin last overflowed */
+
+    /* Only its thread's. The request that takes `countdown` below 0 ends a stride. */
+    int16_t countdown;
+    uint16_t stride;
 };
 
 /* By size in grains. All zero while there are no caches. */

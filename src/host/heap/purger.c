@@ -19,8 +19,6 @@ enum { LONGEST_STOP_MS = 200, RETRY_MS = 1000 };
 enum { ABSENT, RUNNING, STOPPING };
 
 static atomic_int state, thread_id;
-static atomic_bool is_forbidden;
-static bool was_filtered; /* at the start */
 static _Atomic(uint64_t) next_try_ms;
 
 /* glibc's own code. It frees a dead thread's TLS under the lock that pthread_create needs. */
@@ -68,8 +66,8 @@ static bool is_in_glibc(const void *caller)
 void mw_purger_begin(const void *caller)
 {
     /* A filter that the process was started under is known to allow threads once it has one. */
-    if (is_forbidden || (was_filtered && !mw_program_has_threads) || is_in_glibc(caller) ||
-        mw_milliseconds() < next_try_ms ||
+    if (mw_has_own_filter || (mw_started_under_a_filter && !mw_program_has_threads) ||
+        is_in_glibc(caller) || mw_milliseconds() < next_try_ms ||
         !atomic_compare_exchange_strong(&state, &(int){ABSENT}, RUNNING))
         return;
     mw_upkeep_has_timer = true;
@@ -103,7 +101,7 @@ void mw_purger_stop(void)
 
 void mw_purger_forbid(void)
 {
-    is_forbidden = true;
+    mw_has_own_filter = true;
     mw_purger_stop();
 }
 
@@ -127,6 +125,6 @@ void mw_purger_start(void)
 
     for (size_t i = 0; i < MW_COUNT(names); i++)
         mw_object_named(names[i], &glibc[i]);
-    was_filtered = mw_proc_number("/proc/self/status", "Seccomp:");
+    mw_started_under_a_filter = mw_proc_number("/proc/self/status", "Seccomp:");
     pthread_atfork(before_fork, NULL, in_child);
 }

@@ -208,6 +208,23 @@ void mw_thread_cache_free_slowly(void *block, uint8_t *mark)
     leave(cache);
 }
 
+unsigned mw_thread_cache_count(unsigned size_class)
+{
+    struct mw_bin *bin = &mw_bins[size_class];
+
+    if (mw_bins == no_bins)
+        return 1;
+    return bin->countdown < 0 || --bin->countdown < 0 ? (unsigned)mw_max(bin->stride, 1) : 0;
+}
+
+void mw_thread_cache_set_stride(unsigned size_class, unsigned stride)
+{
+    if (mw_bins == no_bins)
+        return;
+    mw_bins[size_class].stride = (uint16_t)stride;
+    mw_bins[size_class].countdown = (int16_t)(stride - 1);
+}
+
 void mw_thread_cache_flush(void)
 {
     if (lock_list()) {

@@ -24,6 +24,8 @@ MW_INLINE bool mw_thread_cache_take(size_t size, void **block)
 
     if (MW_UNLIKELY(top <= atomic_load_explicit(&bin->floor, memory_order_relaxed)))
         return false;
+    if (MW_UNLIKELY(--bin->countdown < 0))
+        return false;
     /* The purger raises the floor, fences this thread and then reads the top. So either it sees
      * that the block is gone, or the second test sees the new floor. */
     atomic_store_explicit(&bin->top, top - 1, memory_order_relaxed);
@@ -51,6 +53,12 @@ void mw_thread_cache_start(void);
 /* These serve what the inline functions turn down. The size or the mark has a class. */
 void *mw_thread_cache_alloc_slowly(size_t size);
 void mw_thread_cache_free_slowly(void *block, uint8_t *mark);
+
+/* Counts a request that the inline path has turned down. If it ends a stride, returns the length of
+ * that, and the caller sets the next. A thread without a cache has strides of 1. */
+enum { MW_LONGEST_STRIDE = INT16_MAX };
+unsigned mw_thread_cache_count(unsigned size_class);
+void mw_thread_cache_set_stride(unsigned size_class, unsigned stride);
 
 /* Gives jemalloc back what this thread, the threads that have ended and the depot hold. */
 void mw_thread_cache_flush(void);

@@ -7,6 +7,7 @@
 #include "host/heap/tuning.h"
 #include "host/heap/upkeep.h"
 #include "host/malloc/host.h"
+#include "host/watch/profile.h"
 
 void mw_extended_begin(void)
 {
@@ -46,6 +47,7 @@ void mw_extended_dallocx(void *block, int flags, const void *caller)
     uint8_t *mark = mw_mark_find(block);
 
     if (mark && *mark == MW_MARK_UNCACHED) {
+        mw_profile_forget(block);
         *mark = MW_UNMARKED;
         mw_upkeep_note_freed(mw_je_sallocx(block, 0));
         mw_je_dallocx(block, flags & MW_JE_CACHE_MASK);

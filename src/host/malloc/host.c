@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "base/system.h"
 #include "host/check/bad_free.h"
+#include "host/check/corruption.h"
 #include "host/check/owner.h"
 #include "host/heap/addresses.h"
 #include "host/heap/jemalloc.h"
@@ -14,9 +15,14 @@
 #include "host/heap/thread_cache.h"
 #include "host/heap/tuning.h"
 #include "host/heap/usage.h"
+#include "host/watch/refusal.h"
 #include "host/watch/sample.h"
+#include "host/watch/sampler.h"
 
-enum { ALIGNMENT = 16 };
+enum { ALIGNMENT = 16, LONGEST_STRIDE_UNDER_GUARD = 2000 };
+
+/* The thread's last large block took new pages. */
+static MW_THREAD_LOCAL bool is_fresh;
 
 /* jemalloc maps with MAP_NORESERVE, so the kernel would grant it anything. */
 static bool kernel_would_grant(size_t size)
@@ -43,6 +49,7 @@ void *mw_host_mallocx(size_t size, int flags)
 
 static void note_growth(struct mw_large_effect effect)
 {
+    is_fresh = effect.grown;
     mw_thread_caches_make_way(effect.grown);
     mw_upkeep_note_large(effect);
 }
@@ -83,11 +90,46 @@ static void *try_allocate(size_t size, size_t alignment, bool zeroed)
     return mw_host_mallocx(size, MW_JE_ALIGN(alignment) | (zeroed ? MW_JE_ZERO : 0));
 }
 
-static void *allocate(size_t size, size_t alignment, bool zeroed)
+/* How many requests of its class this one stands for: 0 as a rule. */
+static unsigned count_request(unsigned size_class)
+{
+    static const unsigned longest[] = {[MW_GUARD_OFF] = MW_LONGEST_STRIDE,
+                                       [MW_GUARD_SAMPLED] = LONGEST_STRIDE_UNDER_GUARD,
+                                       [MW_GUARD_ALL] = 1};
+    unsigned count = mw_thread_cache_count(size_class);
+
+    if (count)
+        mw_thread_cache_set_stride(size_class,
+                                   mw_sampler_stride(size_class, mw_thread_cache_sizes[size_class],
+                                                     longest[mw_config.guard]));
+    return count;
+}
+
+static void note_uncached(void *block, size_t size, const void *caller)
+{
+    mw_sampler_note(block, size, MW_FROM_MALLOC, is_fresh, caller);
+    is_fresh = false;
+}
+
+/* A sample leaves the cache's care, so that its free is seen. */
+static void note_cached(void *block, unsigned size_class, unsigned count, const void *caller)
+{
+    uint8_t *mark = count ? mw_mark_find(block) : NULL;
+
+    if (mark && mw_sampler_note_small(block, size_class, count, caller))
+        *mark = MW_MARK_UNCACHED;
+}
+
+static void *allocate(size_t size, size_t alignment, bool zeroed, const void *caller)
 {
     int saved = errno;
-    void *block = NULL;
+    unsigned size_class = alignment == ALIGNMENT ? mw_thread_cache_class(size) : 0;
+    unsigned count = size_class ? count_request(size_class) : 1;
+    void *block =
+        MW_UNLIKELY(mw_config.guard) && count ? mw_guard_alloc(size, alignment, caller) : NULL;
 
+    if (block)
+        return block;
     /* What is idle in one part of the allocator may be what the other lacks. */
     if (size <= PTRDIFF_MAX && !(block = try_allocate(size, alignment, zeroed))) {
         mw_host_trim();
@@ -97,21 +139,28 @@ static void *allocate(size_t size, size_t alignment, bool zeroed)
     mw_upkeep_poll();
     if (MW_UNLIKELY(mw_config.record) && block)
         mw_host_note_growth(size);
+    if (MW_UNLIKELY(!block))
+        mw_refusal_note(size, caller);
+    else if (size_class)
+        note_cached(block, size_class, count, caller);
+    else
+        note_uncached(block, size, caller);
     errno = block ? saved : ENOMEM;
     return block;
 }
 
-void *mw_host_malloc(size_t size)
+void *mw_host_malloc(size_t size, const void *caller)
 {
-    return allocate(size, ALIGNMENT, false);
+    return allocate(size, ALIGNMENT, false, caller);
 }
 
-void *mw_host_calloc(size_t count, size_t size)
+void *mw_host_calloc(size_t count, size_t size, const void *caller)
 {
-    return allocate(__builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size, ALIGNMENT, true);
+    return allocate(__builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size, ALIGNMENT, true,
+                    caller);
 }
 
-void *mw_host_memalign(size_t alignment, size_t size)
+void *mw_host_memalign(size_t alignment, size_t size, const void *caller)
 {
     if (alignment > SIZE_MAX / 2 + 1) {
         errno = EINVAL;
@@ -125,9 +174,19 @@ void *mw_host_memalign(size_t alignment, size_t size)
     if (size <= padded && padded <= MW_LARGEST_SLAB_CLASS && alignment <= 4 * MW_KIB &&
         mw_thread_cache_class(padded)) {
         void *block;
-        return mw_thread_cache_take(padded, &block) ? block : mw_host_malloc(padded);
+        return mw_thread_cache_take(padded, &block) ? block : mw_host_malloc(padded, caller);
     }
-    return allocate(size, alignment, false);
+    return allocate(size, alignment, false, caller);
+}
+
+static MW_COLD void free_guarded(void *block, const void *caller)
+{
+    size_t overrun;
+
+    if (!mw_guard_free(block, caller, &overrun))
+        mw_report_bad_free("free", block, caller);
+    else if (overrun)
+        mw_report_overrun(block, overrun);
 }
 
 void mw_host_free(void *block, const void *caller)
@@ -141,15 +200,20 @@ void mw_host_free(void *block, const void *caller)
         mw_thread_cache_free_slowly(block, judgement.mark);
         break;
     case MW_OWNER_JEMALLOC:
+        mw_profile_forget(block);
         *judgement.mark = MW_UNMARKED;
         mw_je_dallocx(block, mw_jemalloc_serves_all ? MW_JE_NO_CACHE : 0);
         mw_upkeep_note_freed(judgement.size);
         break;
     case MW_OWNER_LARGE:
+        mw_profile_forget(block);
         if (!mw_large_free(block, &effect))
             mw_report_bad_free("free", block, caller);
         if (effect.surplus)
             mw_upkeep_note_large(effect);
+        break;
+    case MW_OWNER_GUARD:
+        free_guarded(block, caller);
         break;
     case MW_OWNER_FOREIGN:
         judgement.foreign.free(block);
@@ -170,6 +234,7 @@ static void *resize(void *block, const struct mw_judgement *judgement, size_t si
 
     if (size > PTRDIFF_MAX)
         return NULL;
+    mw_profile_forget(block);
     if (judgement->owner == MW_OWNER_LARGE) {
         struct mw_large_effect effect = {0};
         void *resized =
@@ -187,18 +252,19 @@ static void *resize(void *block, const struct mw_judgement *judgement, size_t si
     return NULL;
 }
 
-static void *copy_to_new_block(const void *data, size_t length, size_t size)
+static void *copy_to_new_block(const void *data, size_t length, size_t size, const void *caller)
 {
     void *block;
 
-    if (mw_thread_cache_take(size, &block) || (block = mw_host_malloc(size)))
+    if (mw_thread_cache_take(size, &block) || (block = mw_host_malloc(size, caller)))
         memcpy(block, data, mw_min(length, size));
     return block;
 }
 
 /* A block that has outgrown the slabs goes to the large heap, where it can go on growing in place.
  */
-static void *copy_to_grow(const void *data, const struct mw_judgement *old, size_t size)
+static void *copy_to_grow(const void *data, const struct mw_judgement *old, size_t size,
+                          const void *caller)
 {
     MW_KEEP_ERRNO;
 
@@ -209,6 +275,8 @@ static void *copy_to_grow(const void *data, const struct mw_judgement *old, size
     void *block = allocate_large(roomy, ALIGNMENT, false);
     if (block && MW_UNLIKELY(mw_config.record))
         mw_host_note_growth(size);
+    if (block)
+        note_uncached(block, size, caller);
     return block ? memcpy(block, data, old->size) : NULL;
 }
 
@@ -219,7 +287,7 @@ static MW_COLD void *realloc_bad_pointer(void *pointer, size_t size, const void 
 
     mw_report_bad_free("realloc", pointer, caller);
     if (stray.place == MW_INSIDE_A_BLOCK)
-        return copy_to_new_block(pointer, stray.size - stray.offset, size);
+        return copy_to_new_block(pointer, stray.size - stray.offset, size, caller);
     errno = ENOMEM;
     return NULL;
 }
@@ -229,7 +297,7 @@ void *mw_host_realloc(void *block, size_t size, const void *caller)
     void *resized;
 
     if (!block)
-        return mw_thread_cache_take(size, &resized) ? resized : mw_host_malloc(size);
+        return mw_thread_cache_take(size, &resized) ? resized : mw_host_malloc(size, caller);
     if (!size) {
         mw_host_free(block, caller);
         return NULL;
@@ -246,10 +314,11 @@ void *mw_host_realloc(void *block, size_t size, const void *caller)
     } else if ((resized = resize(block, &judgement, size))) {
         if (MW_UNLIKELY(mw_config.record))
             mw_host_note_growth(mw_excess(size, judgement.size));
+        note_uncached(resized, size, caller);
         return resized;
     }
-    resized = size > MW_LARGEST_SLAB_CLASS ? copy_to_grow(block, &judgement, size) : NULL;
-    if (!resized && !(resized = copy_to_new_block(block, judgement.size, size)))
+    resized = size > MW_LARGEST_SLAB_CLASS ? copy_to_grow(block, &judgement, size, caller) : NULL;
+    if (!resized && !(resized = copy_to_new_block(block, judgement.size, size, caller)))
         return size <= judgement.size ? block : NULL;
     if (!mw_thread_cache_put(block))
         mw_host_free(block, caller);

@@ -5,10 +5,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-void *mw_host_malloc(size_t size);
-void *mw_host_calloc(size_t count, size_t size);
+void *mw_host_malloc(size_t size, const void *caller);
+void *mw_host_calloc(size_t count, size_t size, const void *caller);
 void *mw_host_realloc(void *block, size_t size, const void *caller);
-void *mw_host_memalign(size_t alignment, size_t size);
+void *mw_host_memalign(size_t alignment, size_t size, const void *caller);
 void mw_host_free(void *block, const void *caller);
 size_t mw_host_usable_size(void *block);
 

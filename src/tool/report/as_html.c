@@ -4,6 +4,7 @@
 #include "tool/report/charts.h"
 #include "tool/report/tensors_html.h"
 #include "tool/report/words.h"
+#include "verdict/host.h"
 
 enum { SHOWN_HOLDERS = 10, OPEN_FINDINGS = 3 };
 
@@ -128,6 +129,26 @@ static void put_device_holders(FILE *out, const struct mw_member *member,
     put_holders(out, record, record->holders, record->holder_count, device, "when last seen");
 }
 
+static void put_host_holders(FILE *out, const struct mw_record *record)
+{
+    const struct mw_host_holder *holders = record->host_holders;
+    struct mw_text text = {0};
+
+    for (uint32_t i = 0; i < record->host_holder_count && holders[i].at_peak >= MW_MIB; i++) {
+        if (!i)
+            fputs("<h3>Holders of host memory <small>at the peak, from samples</small></h3>\n",
+                  out);
+        fprintf(out,
+                "<div class=\"part\"><b>%s</b><span class=\"split\"><i class=\"host\" "
+                "style=\"width:%.1f%%\"></i></span>",
+                MW_SIZE(holders[i].at_peak),
+                100 * (double)mw_min(holders[i].at_peak, holders->at_peak) /
+                    (double)holders->at_peak);
+        mw_add_named_place(&text, &holders[i].place);
+        put_text(out, "<span class=\"site\">", &text, "</span></div>\n");
+    }
+}
+
 static void put_member(FILE *out, const struct mw_report *report, size_t index, bool is_open)
 {
     const struct mw_member *member = &report->members[index];
@@ -147,6 +168,7 @@ static void put_member(FILE *out, const struct mw_report *report, size_t index, 
         mw_put_gpu_chart(out, member, record, slot);
     }
     mw_put_host_chart(out, member, record);
+    put_host_holders(out, record);
     for (uint32_t slot = 0; slot < record->device_count; slot++)
         put_device_holders(out, member, record, record->devices[slot].ordinal);
     fputs("</details>\n", out);

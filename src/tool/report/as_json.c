@@ -128,6 +128,28 @@ static void put_gpu(struct writer *writer, const struct mw_record *record,
     mw_json_close(json, '}');
 }
 
+static void put_host_holder(struct mw_json *json, const struct mw_host_holder *holder)
+{
+    const struct mw_named_place *place = &holder->place;
+
+    mw_json_open(json, NULL, '{');
+    mw_json_number(json, "bytes", holder->now);
+    mw_json_number(json, "bytes_at_peak", holder->at_peak);
+    mw_json_number(json, "blocks", holder->blocks);
+    mw_json_string(json, "kind",
+                   holder->kind == MW_PYTHON_OBJECTS  ? "python-objects"
+                   : holder->kind == MW_SHARED_MEMORY ? "shared"
+                                                      : "malloc");
+    mw_json_string(json, "file", place->line ? place->file : NULL);
+    mw_json_number_if(json, "line", place->line, place->line);
+    mw_json_string(json, "function", place->line ? place->function : NULL);
+    mw_json_string(json, "native_file", *place->native.object ? place->native.object : NULL);
+    mw_json_string(json, "native_function",
+                   *place->native.function ? place->native.function : NULL);
+    mw_json_number_if(json, "native_offset", *place->native.object, place->native.offset);
+    mw_json_close(json, '}');
+}
+
 static void put_host(struct mw_json *json, const struct mw_member *member,
                      const struct mw_record *record)
 {
@@ -141,6 +163,10 @@ static void put_host(struct mw_json *json, const struct mw_member *member,
     mw_json_number(json, "settled_bytes", member->host_settled);
     mw_json_bool(json, "ended_at_limit", member->hit_host_limit);
     put_timeline(json, &record->host_timeline);
+    mw_json_open(json, "holders", '[');
+    for (uint32_t i = 0; i < record->host_holder_count; i++)
+        put_host_holder(json, &record->host_holders[i]);
+    mw_json_close(json, ']');
     mw_json_close(json, '}');
 }
 

@@ -28,7 +28,6 @@ static void put_finding(FILE *out, const struct mw_finding *finding)
 static void put_overview(FILE *out, const struct mw_report *report)
 {
     const struct mw_member *member = &report->members[report->featured[0]];
-    const struct mw_record *record = mw_record_of(report, member);
     const struct mw_card *card = mw_busiest_card(member);
     struct mw_rows rows = {0};
     struct mw_text text = {0};
@@ -37,6 +36,7 @@ static void put_overview(FILE *out, const struct mw_report *report)
     mw_add_overview(&rows, report);
     mw_add_lines(&text, &rows);
     put_line(out, &text);
+    const struct mw_record *record = mw_record_of(report, member);
     /* A verdict has its own. */
     for (uint32_t i = 0, shown = 0; card && !mw_has_verdict(report) && i < record->holder_count;
          i++) {

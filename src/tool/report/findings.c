@@ -83,9 +83,10 @@ static void describe_host_limit(struct mw_words *words, const struct mw_report *
     bool is_gone = member->fate == MW_FATE_KILLED, has_limit = member->process.host_limit;
 
     mw_add_who(&words->facts.text, &member->process);
-    mw_text_add(&words->facts.text, " was %skilled at %s", is_gone ? "" : "probably ",
+    mw_text_add(&words->facts.text, " was probably killed at %s",
                 has_limit ? "its host memory limit" : "the end of the machine's memory");
     add_last_sample(&words->facts, member);
+    mw_add_host_holders(&words->facts, mw_record_of(report, member));
     if (!is_gone) {
         mw_text_add(mw_add_row(&words->facts, "not certain"),
                     "it ran on %s and cannot be looked up from here; its record is ",

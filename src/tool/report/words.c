@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "verdict/host.h"
+
 enum { SHOWN_RANGES = 12 };
 
 void mw_add_members(struct mw_text *text, const struct mw_report *report, const size_t *members,
@@ -44,7 +46,7 @@ void mw_add_fate(struct mw_text *text, const struct mw_member *member)
     else if (member->fate == MW_FATE_EXITED && member->process.status)
         mw_text_add(text, " with status %lu", member->process.status);
     if (member->hit_host_limit)
-        mw_text_add(text, " at the host's limit");
+        mw_text_add(text, ", probably at the host's limit");
     if (member->final_failures)
         mw_text_add(text, ", out of GPU memory");
 }
@@ -148,6 +150,15 @@ static void add_tensors(struct mw_rows *rows, const struct mw_report *report,
         mw_add_headroom(mw_add_row(rows, NULL), totals->batch_permille);
 }
 
+void mw_add_host_holders(struct mw_rows *rows, const struct mw_record *record)
+{
+    for (uint32_t i = 0; i < mw_min(record->host_holder_count, MW_SHOWN_HOST_HOLDERS); i++) {
+        const struct mw_host_holder *holder = &record->host_holders[i];
+        if (holder->at_peak >= MW_MIB)
+            mw_add_host_holder(mw_add_row(rows, i ? NULL : "asked for"), holder, holder->at_peak);
+    }
+}
+
 void mw_add_overview(struct mw_rows *rows, const struct mw_report *report)
 {
     const struct mw_member *on_gpu = NULL, *on_host = report->members;
@@ -178,6 +189,8 @@ void mw_add_overview(struct mw_rows *rows, const struct mw_report *report)
         add_tensors(rows, report, on_gpu);
     }
     add_host_peak(mw_add_row(rows, "host peak"), report, on_host);
+    if (!on_host->hit_host_limit)
+        mw_add_host_holders(rows, mw_record_of(report, on_host));
     if (recovered)
         mw_text_add(mw_add_row(rows, "recovered"),
                     "%s%lu failed GPU allocation%s that the program got over",

@@ -25,3 +25,6 @@ void mw_add_overview(struct mw_rows *rows, const struct mw_report *report);
 
 bool mw_is_verdict(const struct mw_finding *finding);
 bool mw_has_verdict(const struct mw_report *report);
+
+/* Rows for the largest at the peak. */
+void mw_add_host_holders(struct mw_rows *rows, const struct mw_record *record);

@@ -9,6 +9,7 @@
 #include "tool/subcommands.h"
 #include "tool/top/processes.h"
 #include "tool/top/screen.h"
+#include "verdict/host.h"
 
 enum { IN_USE_BYTES = 64 };
 
@@ -33,9 +34,19 @@ static void put_tensors(FILE *out, const struct mw_top_row *row)
     fprintf(out, "%17stensors %s\n", "", text.chars);
 }
 
+static void put_holder(FILE *out, const struct mw_host_holder *holder)
+{
+    struct mw_text text = {0};
+
+    mw_add_host_holder(&text, holder, holder->now);
+    fprintf(out, "%17shost    ", "");
+    mw_put(out, MW_AS_LINE, text.chars);
+    fputc('\n', out);
+}
+
 static size_t lines_of(const struct mw_top_row *row)
 {
-    return row->device.tensors.peak ? 2 : 1;
+    return 1U + (row->device.tensors.peak > 0) + (row->holder.now > 0);
 }
 
 static void put_row(FILE *out, const struct mw_top_row *row, int width)
@@ -56,8 +67,10 @@ static void put_row(FILE *out, const struct mw_top_row *row, int width)
             row->has_device ? MW_SIZE(device->peak) : "-", hits, MW_SIZE(row->resident));
     mw_put(out, MW_AS_LINE, row->command);
     fputc('\n', out);
-    if (lines_of(row) > 1)
+    if (device->tensors.peak)
         put_tensors(out, row);
+    if (row->holder.now)
+        put_holder(out, &row->holder);
 }
 
 static size_t rows_that_fit(const struct mw_top_rows *table, size_t most_lines)

@@ -8,39 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory_file.h"
 #include "base/process.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "board/digest.h"
 #include "tool/common.h"
 
 enum { READ_ATTEMPTS = 20, RETRY_MICROSECONDS = 1000, PATH_BYTES = 64 };
-
-static bool is_summary(int folder, const char *link)
-{
-    static const char wanted[] = "/memfd:" MW_LIVE_NAME " (deleted)";
-    char target[sizeof wanted];
-
-    return readlinkat(folder, link, target, sizeof target) == sizeof wanted - 1 &&
-           memcmp(target, wanted, sizeof wanted - 1) == 0;
-}
-
-/* The process may give the number to a pipe or a device at any moment. So the file is pinned
- * without being opened, and checked again. */
-static int open_summary(int folder, const char *link)
-{
-    int pinned = is_summary(folder, link) ? openat(folder, link, O_PATH | O_CLOEXEC) : -1;
-    int file = -1;
-    char path[PATH_BYTES];
-    struct stat status;
-
-    if (pinned < 0)
-        return -1;
-    snprintf(path, sizeof path, "/proc/self/fd/%d", pinned);
-    if (is_summary(AT_FDCWD, path) && fstat(pinned, &status) == 0 && S_ISREG(status.st_mode))
-        file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    close(pinned);
-    return file;
-}
 
 /* The owner rewrites it in place, so a read may be torn. */
 static bool decode_summary(int file, struct mw_record *record)
@@ -68,7 +43,7 @@ static bool read_summary(uint64_t pid, struct mw_record *record)
     if (!folder)
         return false;
     for (const struct dirent *entry; !found && (entry = readdir(folder));) {
-        int file = open_summary(dirfd(folder), entry->d_name);
+        int file = mw_open_memory_file(pid, (int)mw_number_at(entry->d_name), MW_LIVE_NAME);
         if (file < 0)
             continue;
         /* A child may have inherited it. Pids would not tell, as they differ in a container. */
@@ -96,6 +71,18 @@ static bool has_library(uint64_t pid)
     return found;
 }
 
+static void find_largest_holder(struct mw_top_row *row)
+{
+    const struct mw_board *board = mw_board_of(row->pid);
+    struct mw_residence residence = {0};
+
+    if (!board)
+        return;
+    mw_measure_residence(row->pid, board, &residence);
+    mw_digest(row->pid, board, &residence, MW_BY_NOW, &row->holder, 1);
+    mw_board_close(board);
+}
+
 static void add_process(struct mw_top_rows *table, uint64_t pid, struct mw_record *record)
 {
     bool uses_gpu = read_summary(pid, record) && record->device_count;
@@ -107,6 +94,7 @@ static void add_process(struct mw_top_rows *table, uint64_t pid, struct mw_recor
     snprintf(path, sizeof path, "/proc/%lu/status", pid);
     row.resident = mw_proc_number(path, "VmRSS:") * MW_KIB;
     mw_read_command(pid, row.command, sizeof row.command);
+    find_largest_holder(&row);
     if (!uses_gpu)
         *MW_APPEND(table->rows, table->count) = row;
     for (uint32_t i = 0; uses_gpu && i < record->device_count; i++) {
@@ -114,6 +102,7 @@ static void add_process(struct mw_top_rows *table, uint64_t pid, struct mw_recor
         row.framework = record->process.framework;
         row.device = record->devices[i];
         *MW_APPEND(table->rows, table->count) = row;
+        row.holder.now = 0;
     }
 }
 

@@ -11,6 +11,7 @@ struct mw_top_row {
     int64_t rank;
     bool has_device;
     struct mw_device device;
+    struct mw_host_holder holder; /* the largest, on one row of a process that shows them */
     char command[256];
 };
 

@@ -92,7 +92,9 @@ void mw_cure_kv_cache(struct mw_text *text, struct mw_case it)
 bool mw_is_growth(struct mw_case it)
 {
     const struct mw_failure *failure = it.failure;
-    uint64_t ceiling = mw_is_at_limit(failure) ? failure->limit : failure->total;
+    uint64_t ceiling = failure->refuser == MW_BY_TORCH ? it.tensors->room
+                       : mw_is_at_limit(failure)       ? failure->limit
+                                                       : failure->total;
 
     return failure->growth && failure->growth >= mw_max(failure->request, ceiling / 20);
 }

@@ -1,0 +1,1 @@
+board_sources = files('digest.c', 'names.c')
