@@ -1,4 +1,4 @@
-/* Keeps copies of libstdc++ from mixing. docs/crashes.md tells how they do. */
+/* Keeps copies of libstdc++ from mixing. docs/dev/loader.md tells how they do. */
 #pragma once
 
 /* Call it when the loader has bound the modules of a dlopen and has yet to run their constructors,

@@ -10,7 +10,7 @@
 /* Later releases take a pool's id as two words, and zeros mean every pool. */
 typedef void emptier(void *allocator, uint64_t pool, uint64_t pool_too);
 
-/* catch.S. Its frame has mw_catch_anything() for a personality. */
+/* empty_cache.S. Its frame has mw_catch_anything() for a personality. */
 void mw_call_catching(void *allocator, emptier *empty);
 
 _Unwind_Reason_Code mw_catch_anything(int version, _Unwind_Action actions,
@@ -78,8 +78,11 @@ bool mw_libtorch_empty_cache(void)
     if (!empty)
         return false;
     landing = &here;
-    if (_setjmp(here))
+    if (_setjmp(here)) {
+        landing = NULL;
         return false;
+    }
     mw_call_catching(allocator, empty);
+    landing = NULL;
     return true;
 }

@@ -1,4 +1,4 @@
-/* Runs an allocation program: interpret 'PHASE; PHASE...'. docs/benchmarks.md has the syntax.
+/* Runs an allocation program: interpret 'PHASE; PHASE...'. docs/dev/benchmarking.md has them.
  * Its own tables are mapped, so that the heap holds only what the program asks for. */
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -119,7 +119,7 @@ static void measure(struct mw_card *card, bool has_new_context)
         ceiling->asked_ms = now;
         ceiling->counted = counted;
     }
-    if (ceiling->awaits_answer &&
+    if (ceiling->query && ceiling->awaits_answer &&
         mw_nvml_await(ceiling->query, has_new_context ? LONGEST_QUERY_MS : 0))
         use_answer(ceiling, counted);
 

@@ -1,5 +1,5 @@
 /* Blocks of tensor size. jemalloc rounds them by up to a quarter and cannot merge kept pages with
- * released ones, so it is either slow or large on them; docs/benchmarks.md has the measurement.
+ * released ones, so it is either slow or large on them; see docs/dev/host-heap.md.
  *
  * A block gets a mapping of its own whenever glibc would give it one, because programs lean on
  * that: such a block is refused if it can never fit, is zero without being touched, grows without

@@ -152,15 +152,22 @@ static void note_peak(void)
         own->board.sites[i].at_peak = own->board.sites[i].bytes;
 }
 
-static bool add(const struct mw_sampled *block, uint64_t key, const struct mw_place *place)
+static bool has_board(void)
 {
     if (!own && (own = mw_map(sizeof *own)))
         own->board.site_count = 1;
+    return own;
+}
+
+static bool add(const struct mw_sampled *block, uint64_t key, const struct mw_place *place)
+{
+    if (!has_board())
+        return false;
     /* The program may have given it back by a way that is not seen. */
     struct sample *sample = mw_table_find(&samples, block->address);
     if (sample)
         drop(sample);
-    if (!own || samples.count == MOST_SAMPLES || !(sample = mw_table_add(&samples, block->address)))
+    if (samples.count == MOST_SAMPLES || !(sample = mw_table_add(&samples, block->address)))
         return false;
     sample->weight = block->weight;
     sample->blocks = (uint32_t)mw_max(block->weight / block->size, 1);
@@ -205,13 +212,15 @@ const struct mw_board *mw_profile_board(void)
 
 void mw_profile_mirror(struct mw_board *shared)
 {
-    if (!own || !enter())
+    if (!enter())
         return;
-    mirror = shared;
-    PUBLISH(live);
-    PUBLISH(big_blocks);
-    memcpy(mirror->sites, own->board.sites, own->board.site_count * sizeof *mirror->sites);
-    PUBLISH(site_count);
+    if (has_board()) {
+        memcpy(shared->sites, own->board.sites, own->board.site_count * sizeof *shared->sites);
+        mirror = shared;
+        PUBLISH(live);
+        PUBLISH(big_blocks);
+        PUBLISH(site_count);
+    }
     leave();
 }
 

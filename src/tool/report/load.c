@@ -35,18 +35,6 @@ static void add_problem(struct mw_report *report, const char *path, const char *
         (struct mw_problem){mw_new_string(path), mw_new_string(what)};
 }
 
-static enum mw_decoding decode(const struct mw_report *report, const void *bytes, size_t length)
-{
-    memset(report->scratch, 0, sizeof *report->scratch);
-    return mw_record_decode(bytes, length, report->scratch);
-}
-
-const struct mw_record *mw_record_of(const struct mw_report *report, const struct mw_member *member)
-{
-    decode(report, member->bytes, member->length);
-    return report->scratch;
-}
-
 void mw_report_add_bytes(struct mw_report *report, const char *path, const void *bytes,
                          size_t length)
 {
@@ -59,7 +47,7 @@ void mw_report_add_bytes(struct mw_report *report, const char *path, const void 
         [MW_RECORD_RUINED] = "it is cut short or damaged, and nothing of it can be used",
     };
     static char encoded[MW_LARGEST_ENCODING];
-    enum mw_decoding decoding = decode(report, bytes, length);
+    enum mw_decoding decoding = mw_report_decode(report, bytes, length);
 
     if (decoding != MW_DECODED)
         add_problem(report, path, faults[decoding]);

@@ -160,3 +160,15 @@ const struct mw_card *mw_busiest_card(const struct mw_member *member)
             busiest = &member->cards[i];
     return busiest;
 }
+
+enum mw_decoding mw_report_decode(const struct mw_report *report, const void *bytes, size_t length)
+{
+    memset(report->scratch, 0, sizeof *report->scratch);
+    return mw_record_decode(bytes, length, report->scratch);
+}
+
+const struct mw_record *mw_record_of(const struct mw_report *report, const struct mw_member *member)
+{
+    mw_report_decode(report, member->bytes, member->length);
+    return report->scratch;
+}

@@ -105,13 +105,15 @@ struct mw_words {
 struct mw_finding *mw_report_add_finding(struct mw_report *report, enum mw_finding_kind kind,
                                          size_t first, size_t *members, size_t member_count,
                                          struct mw_words *words);
-/* Valid until the next call. */
-const struct mw_record *mw_record_of(const struct mw_report *report,
-                                     const struct mw_member *member);
 void mw_member_free(struct mw_member *member);
 void mw_report_free(struct mw_report *report);
 
 /* member.c */
+/* Into the report's scratch record. */
+enum mw_decoding mw_report_decode(const struct mw_report *report, const void *bytes, size_t length);
+/* Valid until the next call. */
+const struct mw_record *mw_record_of(const struct mw_report *report,
+                                     const struct mw_member *member);
 void mw_member_sum_up(struct mw_member *member, const struct mw_record *record,
                       const struct mw_report *report);
 bool mw_is_final(const struct mw_member *member, const struct mw_failure *failure);

@@ -8,56 +8,7 @@ static uint64_t needed(const struct mw_failure *failure)
     return failure->live + failure->pooled + failure->request;
 }
 
-void mw_add_option(struct mw_text *text, const char *name, uint64_t bytes)
-{
-    bytes = mw_min(bytes, INT64_MAX);
-    if (bytes > 4 * MW_GIB)
-        mw_text_add(text, "--%s=%luG", name, mw_round_up(bytes, MW_GIB) / MW_GIB);
-    else
-        mw_text_add(text, "--%s=%luM", name, mw_round_up(mw_max(bytes, 1), 128 * MW_MIB) / MW_MIB);
-}
-
-void mw_add_place(struct mw_text *text, struct mw_case it, const char *word, uint64_t site)
-{
-    if (!site)
-        return;
-    mw_text_add(text, " %s ", word);
-    mw_add_site(text, it.record, site);
-}
-
-bool mw_is_at_limit(const struct mw_failure *failure)
-{
-    return failure->limit && failure->request && failure->refuser == MW_BY_THE_CARD &&
-           failure->request + 2 * MW_MIB >
-               mw_excess(failure->limit, mw_own_bytes(failure) + failure->overhead);
-}
-
-bool mw_seems_to_fit(const struct mw_failure *failure)
-{
-    return !mw_is_at_limit(failure) &&
-           failure->available >= failure->request + mw_max(failure->total / 10, 8 * MW_MIB) &&
-           (failure->request || failure->available >= mw_min(2 * MW_GIB, failure->total / 2));
-}
-
-void mw_add_cure_for_limit(struct mw_text *text, struct mw_case it)
-{
-    if (mw_is_at_limit(it.failure))
-        mw_text_add(text, "raise --limit, or ");
-}
-
 /* Only cuMemAlloc is spilled, and only a small part of a job is worth it. */
-void mw_add_offer_of_spill(struct mw_text *text, struct mw_case it)
-{
-    const struct mw_failure *failure = it.failure;
-
-    if (strcmp(failure->call, "cuMemAlloc") != 0 ||
-        failure->request + failure->spilled > failure->total / 2)
-        return;
-    mw_text_add(text, "; ");
-    mw_add_option(text, "spill", failure->request + failure->spilled);
-    mw_text_add(text, " would have served this request, slowly");
-}
-
 static void add_cure_for_tightness(struct mw_text *text, struct mw_case it)
 {
     const struct mw_failure *failure = it.failure;

@@ -154,14 +154,6 @@ void mw_cure_idle_pool(struct mw_text *text, struct mw_case it)
                 it.failure->controls & MW_RECLAIM_IS_OFF ? "; --reclaim=on trims it for you" : "");
 }
 
-bool mw_would_fit_unfragmented(const struct mw_failure *failure)
-{
-    const struct mw_tensor_facts *tensors = &failure->tensors;
-
-    return tensors->idle && tensors->request &&
-           mw_sum_of_classes(tensors->held) + tensors->request <= tensors->room;
-}
-
 /* A shortage nearly always ends with a little stranded, so a little proves nothing. */
 bool mw_is_fragmentation(struct mw_case it)
 {

@@ -24,7 +24,7 @@ NAMED void drop_block(char *block)
 
 NAMED int touch(volatile char *at)
 {
-    return *at;
+    return *at; // NOLINT(clang-analyzer-*): only the access matters
 }
 
 // NOLINTBEGIN(clang-analyzer-*): these are the mistakes
