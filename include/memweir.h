@@ -39,6 +39,10 @@ uint64_t memweir_release_cache(void);
 /* Why the GPU cache serves nothing just now, or NULL if it is on. The wording may change. */
 const char *memweir_why_cache_is_off(void);
 
+/* Starts the process that explains a kill for host memory, which otherwise starts near the limit.
+ * Returns NULL, or why there is none. The wording may change. */
+const char *memweir_start_watcher(void);
+
 #ifdef __cplusplus
 }
 #endif

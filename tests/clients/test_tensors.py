@@ -103,3 +103,16 @@ def test_tensors_that_are_not_seen_are_never_zero(clients, paths, tmp_path, opti
     assert process["gpus"][0]["tensors"] is None
     assert reason in process["tensors_missing"]
     assert re.search(f"tensors: .*{reason}", said)
+
+
+@pytest.mark.parametrize(
+    ("env", "result", "words"),
+    [({}, "ok", "was seen"), ({"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}, "warning", "not known")],
+)
+def test_doctor_tries_the_pytorch_on_path(clients, paths, env, result, words):
+    env = clients.simulated_gpu() | env | {"PATH": clients.deps / "clients/bin"}
+    exam = json.loads(
+        clients.run([paths.launcher, "doctor", "--json"], memweir=False, env=env).stdout
+    )
+    (check,) = (check for check in exam["checks"] if check["topic"] == "tensors")
+    assert check["result"] == result and words in check["finding"], check

@@ -7,13 +7,14 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, peer
+from support import ROOT, memory_cgroup, peer
 
 TOPICS = ["settings", "allocators", "limits", "library", "preload", "malloc", "driver"]
-TOPICS += ["arena", "data", "speed"]
+TOPICS += ["arena", "data", "speed", "tensors", "memory", "watcher"]
 ROUTES = ["the exported symbol", "dlsym", "cuGetProcAddress", "cuGetProcAddress_v2"]
 NO_GPU = {"SIMGPU_DEVICES": 0}
 
@@ -102,7 +103,7 @@ def routes_in(finding):
 def test_a_healthy_gpu_passes_everything_with_little_memory(doctor, memweir, paths):
     exam = doctor({"SIMGPU_DEVICES": 2, "SIMGPU_MEMORY": "8G"})
 
-    assert exam.topics("ok") >= set(TOPICS) - {"limits"}
+    assert exam.topics("ok") >= set(TOPICS) - {"limits", "tensors"}
     assert routes_in(exam.says("arena", "ok")) == ROUTES
     assert int(re.search(r"(\d+) were reused", exam.says("data", "ok"))[1]) > 0
     assert [timing["bytes"] for timing in exam["timings"]] == [4 << 10, 2 << 20, 16 << 20]
@@ -457,3 +458,32 @@ def test_the_manual_repeats_the_help_and_covers_each_check(memweir):
     manual = (ROOT / "docs/doctor.md").read_text()
     assert f"```\n{memweir('doctor', '--help').stdout}```" in manual
     assert all(f"| `{topic}` |" in manual for topic in TOPICS)
+
+
+def test_the_limit_that_applies_is_named(doctor):
+    with memory_cgroup() as cgroup:
+        exam = doctor(before=["sh", "-c", 'echo $$ >"$0" && exec "$@"', cgroup / "cgroup.procs"])
+    assert "killed at 256.0 MiB, the limit of its cgroup" in exam.says("memory", "ok")
+    assert "gets a verdict" in exam.says("watcher", "ok")
+
+
+def test_a_watcher_that_cannot_start_is_a_warning(doctor, copy):
+    exam = doctor(launcher=(copy / "memweir").rename(copy / "renamed"))
+    assert "not installed beside its library" in exam.says("watcher", "warning")
+
+
+@pytest.mark.parametrize(
+    ("torch", "result", "words"),
+    [
+        (None, "skipped", "has PyTorch"),
+        ("raise ImportError('no libcudnn')", "warning", "ImportError: no libcudnn"),
+        ("import os; os.abort()", "warning", "Aborted"),
+        ("__version__ = '9'\nclass cuda: is_available = bool", "skipped", "PyTorch 9 in"),
+    ],
+)
+def test_a_python_that_makes_no_tensor(doctor, tmp_path, torch, result, words):
+    (tmp_path / "python3").write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
+    (tmp_path / "python3").chmod(0o755)
+    if torch:
+        (tmp_path / "torch.py").write_text(torch)
+    assert words in doctor({"PATH": tmp_path, "PYTHONPATH": tmp_path}).says("tensors", result)

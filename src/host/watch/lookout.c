@@ -28,7 +28,7 @@ static _Atomic(uint64_t) step = FIRST_LOOK, highest, looked_ms;
 static struct mw_cgroup cgroup;
 static uint64_t ceiling, inherited, forks;
 static struct mw_memory_file shown;
-static bool has_tried_to_show, has_tried_watcher;
+static bool is_started, has_tried_to_show, has_tried_watcher;
 static const char *obstacle;
 
 /* A filter that the process was started under is Docker's, as a rule. It is trusted to let a
@@ -42,8 +42,7 @@ static bool may_do_more(void)
 static void show_board(void)
 {
     has_tried_to_show = true;
-    if (!mw_profile_board() ||
-        !mw_memory_file_open(&shown, MW_BOARD_NAME, sizeof(struct mw_board))) {
+    if (!mw_memory_file_open(&shown, MW_BOARD_NAME, sizeof(struct mw_board))) {
         obstacle = "there is no spare descriptor, or no memory file";
         return;
     }
@@ -65,16 +64,16 @@ static bool is_in_danger(uint64_t request)
            ceiling / 4 * 3;
 }
 
-static void look(uint64_t request)
+static void look(uint64_t request, bool insists)
 {
     if (!ceiling) {
         mw_cgroup_find(&cgroup);
         ceiling = cgroup.limit ? cgroup.limit : mw_machine_memory();
     }
     resident = mw_resident_bytes();
-    if (!ceiling || has_tried_watcher || !may_do_more())
+    if (!ceiling || has_tried_watcher || !(insists || may_do_more()))
         return;
-    bool wants_watcher = is_in_danger(request);
+    bool wants_watcher = insists || is_in_danger(request);
     if (!has_tried_to_show &&
         (wants_watcher || mw_profile_live >= mw_min(WORTH_A_BOARD, ceiling / 16)))
         show_board();
@@ -88,7 +87,7 @@ static void try_to_look(uint64_t request)
 {
     if (mw_has_own_filter || !mw_stack_has_room(STACK_NEEDED) || !mw_try_lock(&lock))
         return;
-    look(request);
+    look(request, false);
     live_then = mw_profile_live;
     highest = mw_max(highest, live_then);
     looked_ms = mw_milliseconds();
@@ -107,6 +106,22 @@ void mw_lookout_poll(uint64_t request)
     if (live >= live_then + step &&
         (live >= highest + step || mw_milliseconds() >= looked_ms + REGROWTH_MS))
         try_to_look(request);
+}
+
+const char *mw_lookout_insist(void)
+{
+    MW_KEEP_ERRNO;
+
+    if (!is_started)
+        return "memweir does not watch host memory in this process";
+    if (mw_has_own_filter)
+        return mw_lookout_obstacle();
+    if (!mw_stack_has_room(STACK_NEEDED) || !mw_lock_unless_stuck(&lock))
+        return "this thread cannot start it just now";
+    look(0, true);
+    const char *why = obstacle || has_tried_watcher ? obstacle : "/proc cannot be read";
+    mw_unlock(&lock);
+    return why;
 }
 
 uint64_t mw_lookout_heap(void)
@@ -159,5 +174,6 @@ const char *mw_lookout_obstacle(void)
 
 void mw_lookout_start(void)
 {
+    is_started = true;
     pthread_atfork(NULL, in_parent, in_child);
 }

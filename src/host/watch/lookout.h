@@ -12,6 +12,9 @@ uint64_t mw_lookout_heap(void);
 /* After a sample of that size, with no lock held. */
 void mw_lookout_poll(uint64_t request);
 
+/* Starts the watcher however far the limit is. Returns why there is none, or NULL. */
+const char *mw_lookout_insist(void);
+
 /* The process is ending by its own will. */
 void mw_lookout_finish(void);
 

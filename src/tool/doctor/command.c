@@ -12,7 +12,7 @@ enum { DEFAULT_PATIENCE_MS = 60000 };
 static const char help[] =
     "Usage: memweir doctor [--json] [--timeout=TIME]\n\n"
     "Runs a test program under memweir, and says what works and how to mend the rest.\n"
-    "With a GPU it also checks data and measures the speed-up. MEMWEIR_* variables apply.\n\n"
+    "With a GPU it also checks data, speed and your PyTorch. MEMWEIR_* variables apply.\n\n"
     "  --json            Write JSON, for a bug report\n"
     "  --timeout=TIME    How long one step may take; the default is 60s\n"
     "  --help            Print this help and exit\n\n"
@@ -43,16 +43,19 @@ static void examine(struct mw_exam *exam)
     mw_examine_variables(exam);
     mw_examine_allocators(exam);
     mw_examine_limits(exam);
+    mw_examine_memory(exam);
     bool has_library = mw_examine_library(exam);
     mw_examine_driver(exam);
     if (has_library)
         mw_examine_under_preload(exam);
+    mw_examine_tensors(exam);
 
     enum mw_driver_state driver = exam->facts.driver.state;
     for (enum mw_topic topic = 0; topic < MW_TOPIC_COUNT; topic++)
         if (!mw_has_topic(exam, topic))
             mw_note(exam, topic, MW_SKIPPED, NULL, "%s",
-                    topic > MW_TOPIC_DRIVER && driver != MW_DRIVER_READY
+                    topic > MW_TOPIC_DRIVER && topic <= MW_TOPIC_TENSORS &&
+                            driver != MW_DRIVER_READY
                         ? "It needs a GPU."
                         : "It depends on a check above.");
 }

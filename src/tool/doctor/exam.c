@@ -60,6 +60,14 @@ bool mw_has_topic(const struct mw_exam *exam, enum mw_topic topic)
     return false;
 }
 
+bool mw_has_result(const struct mw_exam *exam, enum mw_topic topic, enum mw_result result)
+{
+    for (size_t i = 0; i < exam->check_count; i++)
+        if (exam->checks[i].topic == topic && exam->checks[i].result == result)
+            return true;
+    return false;
+}
+
 size_t mw_count_results(const struct mw_exam *exam, enum mw_result result)
 {
     size_t count = 0;

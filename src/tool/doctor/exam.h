@@ -20,6 +20,9 @@ enum mw_topic {
     MW_TOPIC_ARENA,
     MW_TOPIC_DATA,
     MW_TOPIC_SPEED,
+    MW_TOPIC_TENSORS,
+    MW_TOPIC_MEMORY,
+    MW_TOPIC_WATCHER,
     MW_TOPIC_COUNT
 };
 
@@ -95,4 +98,5 @@ struct mw_dispatch {
 
 void mw_add_check(struct mw_exam *exam, const struct mw_check *check);
 bool mw_has_topic(const struct mw_exam *exam, enum mw_topic topic);
+bool mw_has_result(const struct mw_exam *exam, enum mw_topic topic, enum mw_result result);
 size_t mw_count_results(const struct mw_exam *exam, enum mw_result result);

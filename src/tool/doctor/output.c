@@ -19,6 +19,8 @@ static const char *const topics[MW_TOPIC_COUNT] = {
     [MW_TOPIC_PRELOAD] = "preload",   [MW_TOPIC_MALLOC] = "malloc",
     [MW_TOPIC_DRIVER] = "driver",     [MW_TOPIC_ARENA] = "arena",
     [MW_TOPIC_DATA] = "data",         [MW_TOPIC_SPEED] = "speed",
+    [MW_TOPIC_TENSORS] = "tensors",   [MW_TOPIC_MEMORY] = "memory",
+    [MW_TOPIC_WATCHER] = "watcher",
 };
 
 static const char *const results[] = {

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cgroup.h"
 #include "base/objects.h"
 #include "tool/common.h"
 #include "tool/doctor/child.h"
@@ -22,8 +23,7 @@
 /* jemalloc's size class is far above this, and glibc adds only a few bytes. */
 enum { TRIAL_BYTES = 10000 }; /* small enough for jemalloc to serve */
 
-/* The user's settings stay, but for those that would claim memory, wait, print or write files. */
-static void tame_settings(void)
+void mw_tame_settings(void)
 {
     static const char *const dropped[] = {"MEMWEIR_RESERVE", "MEMWEIR_LIMIT", "MEMWEIR_OOM_WAIT",
                                           "MEMWEIR_SPILL",   "MEMWEIR_STATS", "MEMWEIR_RECORD"};
@@ -50,7 +50,7 @@ static void launch_probe(struct mw_exam *exam)
 
     mw_begin_step(exam, MW_TOPIC_PRELOAD, "loading the library",
                   UNLIMIT "Otherwise empty LD_PRELOAD, or " REINSTALL);
-    tame_settings();
+    mw_tame_settings();
     _exit(mw_launch((char *[]){"/proc/self/exe", MW_PROBE_COMMAND, driver, NULL}));
 }
 
@@ -138,6 +138,31 @@ static void probe_malloc(struct mw_exam *exam, struct mw_object *library)
     }
 }
 
+static void probe_watcher(struct mw_exam *exam)
+{
+    __typeof__(memweir_start_watcher) *start = dlsym(RTLD_DEFAULT, "memweir_start_watcher");
+
+    if (!start)
+        return;
+    if (mw_config.host_watch == MW_OFF || mw_config.host == MW_HOST_OFF) {
+        mw_note(exam, MW_TOPIC_WATCHER, MW_SKIPPED, NULL, "MEMWEIR_%s is off.",
+                mw_config.host == MW_HOST_OFF ? "HOST" : "HOST_WATCH");
+        return;
+    }
+    mw_begin_step(exam, MW_TOPIC_WATCHER, "starting the watcher",
+                  "Set MEMWEIR_HOST_WATCH=off for now. " MW_REPORT_IT);
+    const char *obstacle = start();
+    if (obstacle)
+        mw_note(exam, MW_TOPIC_WATCHER, MW_WARNING,
+                "Run jobs with --record=DIR. memweir report DIR then says what held the memory.",
+                "A job that is killed for its memory gets no verdict: %s.", obstacle);
+    else
+        mw_note(exam, MW_TOPIC_WATCHER, MW_PASSED, NULL, "%s",
+                mw_cgroup_dies_as_one()
+                    ? "It starts. A kill here ends the whole group, so it warns at 90% instead."
+                    : "It starts, so a job that is killed for its memory gets a verdict.");
+}
+
 static void probe_gpu(struct mw_exam *exam, bool expects_device)
 {
     struct mw_driver_facts *driver = &exam->facts.driver;
@@ -170,6 +195,8 @@ int mw_probe_command(char **arguments)
     mw_config_load();
     if (probe_preload(&exam, &library)) {
         probe_malloc(&exam, &library);
+        if (*exam.facts.jemalloc_version || mw_config.host == MW_HOST_OFF)
+            probe_watcher(&exam);
         if (*arguments)
             probe_gpu(&exam, strcmp(*arguments, "gpu") == 0);
     }

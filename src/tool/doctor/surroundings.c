@@ -2,7 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 
+#include "base/cgroup.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "tool/common.h"
@@ -74,4 +76,22 @@ void mw_examine_limits(struct mw_exam *exam)
                 MW_SIZE(mw_proc_number("/proc/meminfo", "CommitLimit:") * MW_KIB));
     if (!mw_has_topic(exam, MW_TOPIC_LIMITS))
         mw_note(exam, MW_TOPIC_LIMITS, MW_PASSED, NULL, "Address space is not limited.");
+}
+
+void mw_examine_memory(struct mw_exam *exam)
+{
+    struct mw_cgroup cgroup;
+    struct mw_text text = {0};
+    struct statvfs shared;
+
+    mw_cgroup_find(&cgroup);
+    if (cgroup.limit)
+        mw_text_add(&text, "A job here is killed at %s, the limit of its cgroup.",
+                    MW_SIZE(cgroup.limit));
+    else
+        mw_text_add(&text, "A job here has no limit but the machine's %s.",
+                    MW_SIZE(mw_machine_memory()));
+    if (statvfs("/dev/shm", &shared) == 0 && shared.f_blocks)
+        mw_text_add(&text, " /dev/shm holds %s.", MW_SIZE(shared.f_blocks * shared.f_frsize));
+    mw_note(exam, MW_TOPIC_MEMORY, MW_PASSED, NULL, "%s", text.chars);
 }

@@ -111,6 +111,8 @@ void mw_examine_variables(struct mw_exam *exam)
     note_if(exam, mw_config.bad_free == MW_BAD_FREE_QUIET, "MEMWEIR_BAD_FREE",
             "the reports of bad frees");
     note_if(exam, mw_config.host != MW_HOST_OFF, "MALLOC_CONF", "memweir's heap of large blocks");
+    note_if(exam, mw_config.host_watch == MW_OFF, "MEMWEIR_HOST_WATCH", "verdicts on host memory");
+    note_if(exam, mw_config.tensors == MW_OFF, "MEMWEIR_TENSORS", "the view of PyTorch's tensors");
     note_if(exam, mw_config.arena == MW_ARENA_OFF, "MEMWEIR_ARENA", "the GPU arena");
     note_if(exam, mw_config.cache.kind != MW_SIZE_UNSET && !mw_config.cache.amount, "MEMWEIR_CACHE",
             "the cache of GPU blocks");
