@@ -26,31 +26,13 @@ tool_sources = report_sources + files(
   'tool/doctor/arena.c', 'tool/doctor/child.c', 'tool/doctor/command.c', 'tool/doctor/driver.c',
   'tool/doctor/exam.c', 'tool/doctor/gpu.c', 'tool/doctor/library.c', 'tool/doctor/output.c',
   'tool/doctor/probe.c', 'tool/doctor/self_test.c', 'tool/doctor/surroundings.c',
-  'tool/doctor/variables.c',
+  'tool/doctor/tensors.c', 'tool/doctor/variables.c',
   'tool/launch.c', 'tool/library.c', 'tool/lost_variables.c', 'tool/main.c', 'tool/program.c',
   'tool/settings.c', 'tool/subcommands.c', 'tool/tunables.c',
   'tool/report/command.c',
   'tool/top/command.c', 'tool/top/processes.c', 'tool/top/screen.c',
   'tool/watch/command.c', 'tool/watch/members.c',
 )
-
-jemalloc_archive = get_option('jemalloc_archive')
-if jemalloc_archive == ''
-  may_fetch = not meson.is_cross_build() and get_option('wrap_mode') != 'nodownload'
-  found = run_command(
-    'sh',
-    meson.project_source_root() / 'scripts/lib/jemalloc-archive.sh',
-    may_fetch ? '--fetch' : '--no-fetch',
-    cc.cmd_array(),
-    check: false,
-  )
-  if found.returncode() != 0
-    error(found.stderr().strip())
-  endif
-  jemalloc_archive = found.stdout().strip()
-elif not import('fs').is_file(jemalloc_archive)
-  error('-Djemalloc_archive: there is no file', jemalloc_archive)
-endif
 
 # Without its constructor, jemalloc starts only if memweir uses it.
 jemalloc = custom_target(

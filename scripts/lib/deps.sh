@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2031,SC2034,SC2154 # the caller sets $root and reads the results
-# What every build needs. Each need_* function takes the system's copy if it is new enough, or
+# The tools that every build needs. Each need_* function takes the system's copy if it is new enough, or
 # else fetches one, and dies with one message if it can do neither.
 . "$root/scripts/lib/common.sh"
 . "$root/scripts/lib/fetch.sh"
@@ -9,9 +9,10 @@ ninja_version=1.11.1.4
 
 # The environment was made for the user's job, not for this build.
 clean_build_environment() {
-    unset CFLAGS CPPFLAGS CXXFLAGS LDFLAGS CC_LD AR LD_PRELOAD LD_AUDIT LD_DEBUG LD_RUN_PATH \
+    unset CFLAGS CPPFLAGS CXXFLAGS LDFLAGS CC_LD LD_PRELOAD LD_AUDIT LD_DEBUG LD_RUN_PATH \
         CPATH C_INCLUDE_PATH MAKEFLAGS GREP_OPTIONS POSIXLY_CORRECT PYTHONINSPECT PYTHONSAFEPATH \
         PYTHONWARNINGS
+    have "${AR:-}" || unset AR
     # Environment modules provide Meson through PYTHONPATH.
     if ! have meson || (unset PYTHONPATH PYTHONHOME && meson --version >/dev/null 2>&1); then
         unset PYTHONPATH PYTHONHOME
@@ -33,7 +34,8 @@ need_compiler() {
     done
     [ "$compiler" = "${CC:-$compiler}" ] || say "CC=$CC does not work; using $compiler"
     export CC="$compiler"
-    for tool in objcopy ar nm; do
+    # A conda environment names its own in these variables.
+    for tool in "${OBJCOPY:-objcopy}" "${AR:-ar}" "${NM:-nm}"; do
         have "$tool" || die "$tool was not found. Install binutils."
     done
 }
@@ -62,38 +64,8 @@ need_ninja() {
         cannot_fetch "Ninja 1.8.2 or later" "Install it (Debian: ninja-build)."
 }
 
-# Extents replaced chunks in version 5.
-is_jemalloc_5() {
-    [ -f "$1" ] && ar t "$1" 2>/dev/null | grep -q '^extent_dss\.'
-}
-
-jemalloc_recipe() {
-    from_apt "$scratch" libjemalloc-dev &&
-        cp "$scratch"/usr/lib/*/libjemalloc_pic.a "$1" && is_jemalloc_5 "$1/libjemalloc_pic.a"
-}
-
-# Sets $jemalloc_archive, or fails. The compiler's search covers LIBRARY_PATH.
-find_jemalloc() {
-    for jemalloc_archive in "$($CC -print-file-name=libjemalloc_pic.a)" \
-        /usr/local/lib/libjemalloc_pic.a "$deps/jemalloc/libjemalloc_pic.a"; do
-        ! is_jemalloc_5 "$jemalloc_archive" || return 0
-    done
-    return 1
-}
-
-find_or_fetch_jemalloc() {
-    find_jemalloc || { fetch jemalloc jemalloc_recipe && find_jemalloc; }
-}
-
-need_jemalloc() {
-    find_or_fetch_jemalloc && return 0
-    cannot_fetch "jemalloc 5's libjemalloc_pic.a" "Install libjemalloc-dev, or build jemalloc" \
-        "and copy its lib/libjemalloc_pic.a into $deps/jemalloc/."
-}
-
 need_build_tools() {
     need_compiler
     need_meson
     need_ninja
-    need_jemalloc
 }

@@ -38,6 +38,15 @@ publish() {
     mv -f "$work/out/src/$1" "$release/src/$1"
 }
 
+# Archives stay in the checkout's cache. An sdist has jemalloc unpacked instead.
+copy_subprojects() {
+    mkdir -p "$work/subprojects" subprojects/packagecache
+    ln -s "$root/subprojects/packagecache" "$work/subprojects"
+    for part in subprojects/packagefiles subprojects/jemalloc*; do
+        [ ! -e "$part" ] || cp -RL "$part" "$work/subprojects"
+    done
+}
+
 build() {
     say "building in $release (only on first use and after the sources change)"
     clean_build_environment
@@ -45,12 +54,12 @@ build() {
 
     make_stamp "$work/stamp"
     cp -RL meson.build meson_options.txt src "$work"
-    for part in include LICENSE; do
+    for part in include LICENSE scripts; do
         [ ! -e "$part" ] || cp -RL "$part" "$work"
     done
+    copy_subprojects
     chmod -R u+w "$work"
-    logged "$release/build.log" "configuring" \
-        "$meson" setup "$work/out" "$work" "-Djemalloc_archive=$jemalloc_archive"
+    logged "$release/build.log" "configuring" "$meson" setup "$work/out" "$work"
     say "compiling"
     logged "$release/build.log" "compiling" "$NINJA" -C "$work/out"
 

@@ -3,7 +3,6 @@
 . "$root/scripts/lib/deps.sh"
 
 pytest_version=8.3.5
-pkgconf_version=2.4.3.post1
 
 need_python() {
     find_python 2>/dev/null || die "Python 3.8 or later was not found. Install python3."
@@ -18,49 +17,17 @@ need_pytest() {
         "pytest==$pytest_version" || cannot_fetch "pytest 7 or later" "Install it."
 }
 
-pkgconf_recipe() {
-    from_pypi "$scratch/wheel" "pkgconf==$pkgconf_version" &&
-        cp "$scratch/wheel/pkgconf/.bin/pkgconf" "$1" && chmod +x "$1/pkgconf"
-}
-
-# Exports PKG_CONFIG, which Meson reads too.
-need_pkg_config() {
-    for PKG_CONFIG in "${PKG_CONFIG:-pkg-config}" pkgconf; do
-        export PKG_CONFIG
-        ! have "$PKG_CONFIG" || return 0
+# name_tools_plainly FOLDER: tests call the toolchain by its plain names. A conda environment has
+# only prefixed ones, which it gives in variables.
+name_tools_plainly() {
+    rm -rf "$1"
+    mkdir -p "$1"
+    for pair in "cc:$CC" "c++:${CXX:-}" "g++:${CXX:-}" "addr2line:${ADDR2LINE:-}" "nm:${NM:-}" \
+        "objdump:${OBJDUMP:-}" "readelf:${READELF:-}" "strip:${STRIP:-}"; do
+        have "${pair%%:*}" || ! have "${pair#*:}" ||
+            ln -s "$(command -v "${pair#*:}")" "$1/${pair%%:*}"
     done
-    fetch "pkgconf-$pkgconf_version" pkgconf_recipe || cannot_fetch pkg-config "Install it."
-    # Meson splits the variable at spaces, so it holds a name and not a path.
-    PATH=$PATH:$deps/pkgconf-$pkgconf_version
-}
-
-# Takes the library's own dependencies too, where the system lacks them.
-# shellcheck disable=SC2086 # lists of package names
-criterion_recipe() {
-    plan=$(run_apt --simulate --no-install-recommends install libcriterion3) || return 1
-    packages=$(printf '%s\n' "$plan" | awk '$1 == "Inst" && $2 != "libcriterion3" { print $2 }')
-    from_apt "$1" libcriterion-dev libcriterion3 $packages || return 1
-    mkdir "$1/libraries" && find "$1" -name '*.so*' -path '*/lib/*' -prune \
-        -exec cp -P -t "$1/libraries" {} +
-}
-
-# Sets $criterion_pc to a folder for pkg-config's path, or to nothing for the system's Criterion.
-need_criterion() {
-    need_pkg_config
-    criterion_pc=
-    ! "$PKG_CONFIG" --atleast-version=2.4 criterion || return 0
-    fetch criterion criterion_recipe ||
-        cannot_fetch "Criterion 2.4 or later" "Install it (Debian: libcriterion-dev)."
-    criterion_pc=$deps/criterion
-    # DT_RPATH, unlike DT_RUNPATH, also finds the libraries that Criterion itself needs.
-    cat >"$criterion_pc/criterion.pc" <<EOF
-prefix=$(printf '%s\n' "$criterion_pc" | sed 's/[^[:alnum:]/._-]/\\&/g')
-Name: criterion
-Description: Criterion, unpacked from the distribution's packages
-$(grep -h '^Version:' "$criterion_pc"/usr/lib/*/pkgconfig/criterion.pc)
-Cflags: -isystem \${prefix}/usr/include
-Libs: -L\${prefix}/libraries -lcriterion -Wl,--disable-new-dtags,-rpath,\${prefix}/libraries
-EOF
+    PATH=$PATH:$1
 }
 
 # A header that marks each part of the toolkit, its package on PyPI, and on conda-forge.
@@ -125,12 +92,9 @@ configure_tests() {
     shift
     clean_build_environment
     need_build_tools
-    need_criterion
     need_cuda_headers
-    set -- -Dtests=true "-Djemalloc_archive=$jemalloc_archive" \
-        "-Dtest_cuda_include=$cuda_include" "$@"
-    [ -z "$criterion_pc" ] || export PKG_CONFIG_PATH="$criterion_pc"
-    setup=$(printf '%s\n' "$root" "$CC" "$meson" "$NINJA" "$criterion_pc" "$@"
+    set -- -Dtests=true "-Dtest_cuda_include=$cuda_include" "$@"
+    setup=$(printf '%s\n' "$root" "$CC" "$meson" "$NINJA" "$@"
         cksum <"$root/meson_options.txt")
     [ "$setup" != "$(cat "$build/setup.txt" 2>/dev/null)" ] || return 0
     say "configuring $build"

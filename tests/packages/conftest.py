@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 import subprocess
 import sys
@@ -98,3 +99,31 @@ def check_stories(run, user, paths):
         assert (crash.returncode, crash.stdout, crash.stderr) == (0, "ok\n", "")
 
     return check_stories
+
+
+@pytest.fixture(scope="session")
+def check_verdicts(user, paths, check_stories):
+    """Checks that a launcher explains a lack of host memory, and of memory for tensors."""
+    folder = user.home / "job"
+    programs = ROOT / "tests/process/programs"
+    for file in (
+        ROOT / "tests/demo/load_data.py",
+        programs / "tensor_frames.py",
+        programs / "site_support.py",
+        *paths.programs.glob("libc10*.so"),
+        *paths.programs.glob("*site_*.so"),
+    ):
+        shutil.copy(file, folder)
+    user.own(folder)
+
+    def check_verdicts(launcher):
+        limited = ["sh", "-c", 'ulimit -v 262144 && exec "$@"', "-", launcher]
+        said = user.run(*limited, "python3", "load_data.py", cwd=folder, status=1).stderr
+        assert re.search("diagnosis: .* blocks are kept.*load_data.py:9", said), said
+        assert re.search("^ok +watcher", user.run(launcher, "doctor").stdout, re.M)
+        env = {"LD_LIBRARY_PATH": folder, "SITE_PROGRAMS": folder, "SIMGPU_MEMORY": "1G"}
+        job = [launcher, "python3", "tensor_frames.py"]
+        said = user.run(*job, cwd=folder, env=env, status=1).stderr
+        assert "900.0 MiB activations in 18 tensors, most in Layer" in said
+
+    return check_verdicts

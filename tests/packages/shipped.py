@@ -51,8 +51,8 @@ def toolchain(architecture):
 
 
 def jemalloc_archive(architecture):
-    command = f"need_toolchain {architecture} && need_old_jemalloc {architecture}"
-    return Path(from_script(command, "jemalloc_archive"))
+    (archive,) = (ROOT / "build/package" / architecture).glob("subprojects/*/libjemalloc_pic.a")
+    return archive
 
 
 @functools.lru_cache(maxsize=None)

@@ -62,10 +62,18 @@ def test_auditwheel_accepts_the_wheel(run, architecture):
     assert f'following platform tag: "manylinux_2_17_{architecture}"' in " ".join(verdict.split())
 
 
-def test_the_wheel_holds_the_tarballs_library(trees, architecture):
+def test_the_wheels_library_differs_from_the_tarballs_only_in_finding_the_launcher(
+    run, trees, architecture, tmp_path
+):
+    def sizes(library):
+        rows = (line.split() for line in run("readelf", "-Ws", library).stdout.splitlines())
+        return {(row[-1], row[2]) for row in rows if "FUNC" in row and "UND" not in row}
+
+    name = f"memweir-{VERSION}.data/data/libexec/memweir/libmemweir.so"
     with zipfile.ZipFile(wheel(architecture)) as archive:
-        library = archive.read(f"memweir-{VERSION}.data/data/libexec/memweir/libmemweir.so")
-    assert library == (trees[architecture] / "lib/libmemweir.so").read_bytes()
+        wheels = sizes(archive.extract(name, tmp_path))
+    differing = wheels ^ sizes(trees[architecture] / "lib/libmemweir.so")
+    assert len(wheels) > 1000 and len({name for name, _ in differing}) <= 1
 
 
 def test_each_package_carries_jemallocs_licence(trees, architecture):

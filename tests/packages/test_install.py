@@ -18,6 +18,15 @@ int main(void)
     puts(version ? version() : "absent");
 }
 """
+TWO_TESTS = """
+#include <criterion/criterion.h>
+Test(one, passes) { cr_assert(true); }
+Test(one, fails) { cr_assert(false); }
+"""
+USES_CRITERION = """
+project('two', 'c')
+executable('two', 'two.c', dependencies: subproject('criterion').get_variable('criterion'))
+"""
 # The wheel's tests cover the optimised build.
 QUICKLY = "--config-settings=setup-args=-Doptimization=0"
 MODULES = Path("/usr/share/modules/init/bash")
@@ -89,7 +98,7 @@ def untar(user, name):
     return folder
 
 
-def test_the_tarball_works_after_a_move_and_read_only(user, check_stories):
+def test_the_tarball_works_after_a_move_and_read_only(user, check_stories, check_verdicts):
     first = untar(user, "first place")
     check_stories(first / "bin/memweir")
     moved = first.rename(user.home / "second place")
@@ -98,6 +107,7 @@ def test_the_tarball_works_after_a_move_and_read_only(user, check_stories):
     user.run("chmod", "-R", "a-w", locked)
     user.run("touch", locked / "lib/new", status=1)
     check_stories(locked / "bin/memweir")
+    check_verdicts(locked / "bin/memweir")
 
 
 def test_a_link_to_the_launcher_works_and_a_copy_says_why_not(user, check_stories):
@@ -110,10 +120,11 @@ def test_a_link_to_the_launcher_works_and_a_copy_says_why_not(user, check_storie
     assert f"{user.home}/copied/lib/libmemweir.so" in message and "link to it" in message
 
 
-def test_the_wheel_needs_no_network_and_no_compiler(user, venv, pip, check_stories):
+def test_the_wheel_needs_no_network_and_no_compiler(user, venv, pip, check_stories, check_verdicts):
     pip("install", "--no-index", user.download(wheel()), env={"PATH": "/nowhere"})
     assert user.run(venv / "bin/memweir", "--version").stdout == f"memweir {VERSION}\n"
     check_stories(venv / "bin/memweir")
+    check_verdicts(venv / "bin/memweir")
 
 
 def test_the_wheel_in_a_target_folder(user, pip, check_stories):
@@ -121,36 +132,49 @@ def test_the_wheel_in_a_target_folder(user, pip, check_stories):
     check_stories(user.home / "pip target/bin/memweir")
 
 
-def test_a_git_url_without_libjemalloc_dev(
-    user, venv, pip, repository, compiler_without_jemalloc, check_stories
+@pytest.mark.parametrize("source", ["git", "sdist"])
+def test_a_build_from_source_brings_its_own_jemalloc(
+    user, venv, pip, repository, compiler_without_jemalloc, check_stories, check_verdicts, source
 ):
-    need(user, "apt-get")
     asked = compiler_without_jemalloc.with_suffix(".asked")
     asked.unlink(missing_ok=True)
-    pip("install", QUICKLY, f"git+{repository.as_uri()}", env={"CC": compiler_without_jemalloc})
+    if source == "git":
+        arguments = [f"git+{repository.as_uri()}"]
+    else:
+        offline = "--config-settings=setup-args=--wrap-mode=nodownload"
+        arguments = [offline, user.download(package(".tar.gz"))]
+    pip("install", QUICKLY, *arguments, env={"CC": compiler_without_jemalloc})
     assert asked.exists()
     check_stories(venv / "bin/memweir")
+    check_verdicts(venv / "bin/memweir")
 
 
-def test_the_sdist(user, venv, pip, check_stories):
-    pip("install", QUICKLY, user.download(package(".tar.gz")))
-    check_stories(venv / "bin/memweir")
-
-
-@pytest.mark.parametrize(
-    ("options", "reason"),
-    [([], "could not be fetched (no network)"), (["--wrap-mode=nodownload"], "may not fetch it")],
-)
-def test_a_missing_jemalloc_gets_one_message(
-    user, repository, compiler_without_jemalloc, options, reason
-):
+def test_offline_the_archive_comes_from_a_folder(user, repository, compiler_without_jemalloc):
     need(user, "meson", "ninja")
-    apt = user.script("offline/apt-get", "echo no network >&2; exit 100")
-    env = {"CC": compiler_without_jemalloc, "PATH": f"{apt.parent}:{user.path}"}
-    user.run("rm", "-rf", "failed build", repository / ".deps")
-    output = user.run("meson", "setup", "failed build", repository, *options, env=env, status=1)
-    (error,) = (line for line in output.stdout.splitlines() if "ERROR" in line)
-    assert reason in error and "Install libjemalloc-dev" in error
+    user.run("git", "clone", repository, "offline")
+
+    def errors():
+        setup = ["meson", "setup", "--wrap-mode=nodownload", "offline/build", "offline"]
+        output = user.run(*setup, env={"CC": compiler_without_jemalloc}, status=None).stdout
+        return [line for line in output.splitlines() if "ERROR" in line]
+
+    (error,) = errors()
+    assert "Copy jemalloc-5.3.0.tar.bz2 into subprojects/packagecache" in error
+    user.run("mkdir", "archives")
+    archive = user.download(ROOT / "subprojects/packagecache/jemalloc-5.3.0.tar.bz2")
+    user.run("mv", archive, "archives")
+    user.run("cp", "-R", "archives/.", "offline/subprojects/packagecache")
+    assert errors() == []
+
+
+def test_criterion_builds_from_its_wrap(run, user, repository, tmp_path):
+    need(user, "meson", "ninja")
+    shutil.copytree(repository / "subprojects", tmp_path / "subprojects")
+    (tmp_path / "two.c").write_text(TWO_TESTS)
+    (tmp_path / "meson.build").write_text(USES_CRITERION)
+    run("meson", "setup", "--buildtype=plain", "build", cwd=tmp_path, timeout=600)
+    run("meson", "compile", "-C", "build", cwd=tmp_path, timeout=600)
+    assert "Passing: 1 | Failing: 1" in run(tmp_path / "build/two", status=1).stderr
 
 
 def test_an_old_compiler_gets_one_message(user, repository):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import peer
 
 RUN = Path(__file__).resolve().parent.parent / "crashes/run"
 CASES = subprocess.check_output([RUN, "--list"], text=True).split()
@@ -28,6 +29,8 @@ def folder(tmp_path_factory):
 def build(run, folder):
     def build(*targets):
         missing = [target for target in targets if not (folder / target).exists()]
+        if any("jemalloc" in target for target in missing):
+            peer("jemalloc")
         if missing:
             run(RUN, folder, "--build", *missing)
         return folder / targets[0]
@@ -55,6 +58,8 @@ def passed_quietly(result):
 
 @pytest.mark.parametrize("case", CASES)
 def test_case_survives(run, paths, folder, case):
+    if "jemalloc" in case:
+        peer("jemalloc")
     result = run(RUN, folder, case, paths.launcher, env={"PYTHON": sys.executable})
     assert result.stdout.splitlines()[-1] == "ok"
     if case in BAD_FREES or case == "asan-binary":
@@ -199,7 +204,9 @@ def test_a_truncated_module_gets_the_loaders_own_error(imports, build, folder):
         ("import", "./static.so", EARLY | {"LD_LIBRARY_PATH": "conda"}),
     ],
 )
-def test_the_environments_runtime_is_taken(imports, build, program, module, env):
+def test_the_environments_runtime_is_taken(run, imports, build, program, module, env):
+    if "PATH)" in run("readelf", "-d", build("import")).stdout:
+        pytest.skip("this compiler, like conda's, puts its own runtime first on each search path")
     build("conda/libstdc++.so.6")
     result = imports(f"{module} ./shared.so {RUNTIME}", program, env=env)
     assert result.stdout.endswith("conda/libstdc++.so.6\nok\n")
@@ -252,8 +259,10 @@ def test_the_room_for_static_tls_lets_in_no_second_heap(memweir, build):
     ],
 )
 def test_the_launcher_stands_aside_in_one_line(
-    memweir, build, tmp_path, script, name, mode, reason
+    run, memweir, build, tmp_path, script, name, mode, reason
 ):
+    if name == "plain-static-pie" and run(build(name), status=None).returncode:
+        pytest.skip("this compiler's static-pie programs do not start")
     command = program = Path(shutil.copy(build(name), tmp_path))
     program.chmod(mode)
     if script:
@@ -271,17 +280,3 @@ def test_a_sanitized_child_of_a_wrapped_program_runs(run, memweir, build, name):
     if run(build(name), env=env, status=None).returncode:
         pytest.skip("this sanitizer does not work on this kernel, even without memweir")
     assert passed_quietly(memweir("sh", "-c", '"$0"; exit $?', build(name), env=env))
-
-
-def test_the_demo_import_crashes_without_memweir_only(run, paths):
-    output = run(paths.root / "scripts/demo", env={"MEMWEIR_TEST_BUILD": paths.build}).stdout
-    assert "stand-ins" in output
-    rows = [line.split("|") for line in output.splitlines() if "|" in line]
-    without, under = ("\n".join(row[side] for row in rows) for side in (0, 1))
-    assert "invalid pointer" in without and "imported torch" not in without
-    assert "imported torch" in under and "memweir:" not in under
-
-
-def test_the_demo_says_why_it_skips_the_import(run, paths):
-    env = {"MEMWEIR_TEST_BUILD": paths.build, "CXX": "no-such-compiler"}
-    assert "Skipped: its stand-in" in run(paths.root / "scripts/demo", env=env).stdout

@@ -65,6 +65,16 @@ def test_it_exports_exactly_its_list(run, paths, entries):
     assert {line.split()[-1] for line in table.splitlines()} == listed
 
 
+def test_jemalloc_maps_memory_only_through_memweir(run, paths):
+    imported = run("nm", "--undefined-only", paths.build / "src/libjemalloc_renamed.a").stdout
+    calls = set(re.findall(r"\w*(?:mmap|munmap|mremap|madvise|sbrk)\w*", imported))
+    assert calls and all("je_" in name for name in calls)
+
+
+def test_it_lets_no_search_path_beat_the_users(run, paths):
+    assert "(RPATH)" not in run("readelf", "-d", paths.library).stdout
+
+
 def test_it_calls_no_stdio(run, paths):
     objects = [*paths.build.glob("src/libmemweir.so.p/*.o"), *paths.build.glob("src/*.a")]
     imported = run("nm", "-A", "--undefined-only", *objects).stdout

@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 TINY_PRODUCT = {
     "meson.build": "project('tiny', 'c')\nsubdir('src')\n",
-    "meson_options.txt": "option('jemalloc_archive', type: 'string')\n",
+    "meson_options.txt": "",
     "src/meson.build": "executable('memweir', 'main.c')\nshared_library('memweir', 'library.c')\n",
     "src/library.c": "int edition = 1;\n",
     "src/main.c": """
@@ -39,7 +39,7 @@ def make_checkout(folder):
         (folder / name).write_text(text)
     # Whatever scripts/test had to fetch.
     (folder / ".deps").mkdir()
-    for pattern in ("meson-*", "ninja-*", "jemalloc"):
+    for pattern in ("meson-*", "ninja-*"):
         for tool in (ROOT / ".deps").glob(pattern):
             (folder / ".deps" / tool.name).symlink_to(tool)
     return folder

@@ -54,7 +54,7 @@ def test_other_processes_show_host_memory_if_they_use_memweir(memweir, start, pa
 
 
 OWNER = """
-import os, struct, sys
+import ctypes, os, struct, sys
 sys.path.insert(0, sys.argv[1])
 from records import *
 content = bytearray(record(gpus=[gpu()], framework=PYTORCH))
@@ -64,7 +64,7 @@ if sys.argv[2] != "torn":
     content[16:536] = section(1, [bytes(content[40:536])])
 os.mkfifo(sys.argv[3])
 os.open(sys.argv[3], os.O_RDONLY | os.O_NONBLOCK)
-os.write(os.memfd_create("memweir-live"), content)
+os.write(ctypes.CDLL(None).memfd_create(b"memweir-live", 1), content)  # conda's os lacks it
 print(flush=True)
 sys.stdin.read()
 """

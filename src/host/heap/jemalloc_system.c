@@ -39,6 +39,9 @@ void *mw_je_mmap(void *address, size_t size, int protection, int flags, int file
     return MAP_FAILED;
 }
 
+/* mmap's name under _FILE_OFFSET_BITS=64. objcopy cannot give two symbols one name. */
+__typeof__(mw_je_mmap) mw_je_mmap64 __attribute__((alias("mw_je_mmap")));
+
 int mw_je_munmap(void *address, size_t size)
 {
     /* First, because another thread may be given these pages at once. */
