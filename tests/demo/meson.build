@@ -1,1 +1,2 @@
-executable('shared_gpu', 'shared_gpu.c', dependencies: [sim_dep], link_with: sim_cudart13)
+shared_gpu = executable('shared_gpu', 'shared_gpu.c', dependencies: sim_dep, link_with: sim_cudart13)
+alias_target('demo', shared_gpu, memweir, libmemweir)

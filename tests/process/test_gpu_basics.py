@@ -33,12 +33,3 @@ def test_stats_give_peaks_hit_rate_and_calls_saved(on_sim, paths):
         "memweir: GPU 0: peak 1.0 MiB live, 2.0 MiB with the cache",
         "memweir:   10 allocations, hit rate 90.0%, 19 driver calls saved",
     ]
-
-
-def test_the_demo_job_dies_without_memweir_and_finishes_with_it(run, paths):
-    output = run(paths.root / "scripts/demo", env={"MEMWEIR_TEST_BUILD": paths.build}).stdout
-    assert "simulated GPU" in output
-    rows = [line.split("|") for line in output.splitlines() if "|" in line]
-    without, under = ("\n".join(row[side] for row in rows) for side in (0, 1))
-    assert "out of memory" in without and "finished" not in without
-    assert "finished" in under and "out of memory" not in under

@@ -1,0 +1,15 @@
+"""Keeps every image that it loads, 600 MB in all."""
+
+import time
+
+cache = {}
+
+
+def load(number):
+    cache[number] = b"\1" * 1_000_000
+    return cache[number]
+
+
+for number in range(600):
+    load(number)
+    time.sleep(0.002)
