@@ -18,8 +18,10 @@
 
 enum { POOL_PAGES = 1 << 20, MOST_PLACES = 1 << 13, ALIGNMENT = 16, FILLER = 0xa5 };
 
-/* A guarded block takes some tens of microseconds. */
-enum { SAMPLE_MS = 10, MOST_SAMPLED = 2048, LARGEST_SAMPLED = 256 << 10 };
+/* A guarded block takes some tens of microseconds, and a fault for each page. The pause that
+ * follows it is in proportion. */
+enum { PAUSE_MS = 20, BYTES_FOR_A_MS_MORE = 1 << 10 };
+enum { MOST_SAMPLED = 2048, LARGEST_SAMPLED = 256 << 10 };
 
 /* The latest keep their bytes, so that a program which uses one goes on as it would have. */
 enum { KEPT_BLOCKS = 256, LARGEST_KEPT = 256 << 10 };
@@ -191,8 +193,9 @@ static bool is_due(size_t size)
     if (mw_config.guard == MW_GUARD_ALL)
         return size <= most_pages * page_size / 4;
     uint64_t now = mw_milliseconds(), due = next_sample_ms;
+    uint64_t next = now + PAUSE_MS + size / BYTES_FOR_A_MS_MORE;
     return size <= LARGEST_SAMPLED && now >= due &&
-           atomic_compare_exchange_strong(&next_sample_ms, &due, now + SAMPLE_MS);
+           atomic_compare_exchange_strong(&next_sample_ms, &due, next);
 }
 
 static uint64_t take_place(struct mw_place *place, const void *caller)
