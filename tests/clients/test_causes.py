@@ -96,7 +96,8 @@ def test_a_search_for_the_batch_size_does_not_flood_the_log(results):
     quick, slow = results["batch_finder"], results["slow_batch_finder"]
 
     assert (quick["status"], quick["said"]) == (0, "")
-    assert slow["status"] == 0 and slow["said"].count("diagnosis:") <= 1
+    # Four tries fail. One more verdict is due at a new place, or after a minute.
+    assert slow["status"] == 0 and slow["said"].count("diagnosis:") <= 2
 
 
 def test_idle_memory_is_reclaimed_unless_that_is_off(clients, results, tmp_path):

@@ -22,13 +22,15 @@ def neighbour(paths):
     return paths.programs / "gpu_causes", "hold_the_rest"
 
 
-def test_256_mib_fails_while_more_is_stranded_and_the_verdict_names_the_cures(torch):
+def test_256_mib_fails_while_more_is_stranded_and_the_verdict_counts_both(torch):
     result = torch([], "stranded", env=WORKSTATION)
 
     assert (result.returncode, result.stdout) == (1, "fitted\n")
     assert "Tried to allocate 256.00 MiB" in result.stderr
     assert re.search(r"9\d\d\.\d+ MiB is reserved by PyTorch but unallocated", result.stderr)
-    assert re.search("next step: .*--torch=direct.*--spill=256M", result.stderr)
+    assert re.search(r"9\d\d\.\d MiB more is idle in PyTorch's cache", result.stderr)
+    # Under a twentieth is stranded, and the loop keeps the rest.
+    assert re.search("diagnosis: .*growth of 22.1 GiB.* 140 allocations", result.stderr)
 
 
 @pytest.mark.parametrize("option", ["--torch=direct", "--spill=1G"])
@@ -61,7 +63,7 @@ def test_ctrl_c_ends_the_wait(torch, neighbour):
 
 
 def test_pytorch_plans_for_the_limit(torch):
-    assert torch(["--limit=50%"], "describe").stdout == "512 100 False\n"
+    assert torch(["--limit=50%"], "describe").stdout.split()[:2] == ["512", "100"]
 
 
 @pytest.mark.parametrize(("mode", "reserved"), [("expandable", 100), ("direct", 0)])

@@ -67,8 +67,8 @@ def test_it_exports_exactly_its_list(run, paths, entries):
 
 def test_jemalloc_maps_memory_only_through_memweir(run, paths):
     imported = run("nm", "--undefined-only", paths.build / "src/libjemalloc_renamed.a").stdout
-    calls = set(re.findall(r"\w*(?:mmap|munmap|mremap|madvise|sbrk)\w*", imported))
-    assert calls and all("je_" in name for name in calls)
+    assert " mw_je_mmap" in imported
+    assert re.findall(r" _*(?:mmap|munmap|mremap|madvise|sbrk)\w*", imported) == []
 
 
 def test_it_lets_no_search_path_beat_the_users(run, paths):

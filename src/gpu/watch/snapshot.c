@@ -234,8 +234,10 @@ void mw_snapshot_record(bool holders)
         return;
     struct mw_record *record = mw_own_record();
     uint64_t found = record->process.framework ? 0 : mw_loaded_framework();
-    if (found)
+    if (found && mw_lock_unless_stuck(&mw_record_lock)) {
         __atomic_store_n(&record->process.framework, found, __ATOMIC_RELAXED);
+        mw_unlock(&mw_record_lock);
+    }
     MW_EACH_CARD (card)
         mw_watch_publish(card);
     mw_tensors_publish(holders);

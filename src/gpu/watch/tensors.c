@@ -110,7 +110,10 @@ static void publish(bool holders, bool is_the_end)
     if (!record)
         return;
     uint64_t sight = mw_tensors_sight();
-    __atomic_store_n(&record->process.sight, sight, __ATOMIC_RELAXED);
+    if (!mw_lock_unless_stuck(&mw_record_lock))
+        return;
+    record->process.sight = sight;
+    mw_unlock(&mw_record_lock);
     if (sight != MW_TENSORS_SEEN)
         return;
     MW_EACH_CARD (card)
